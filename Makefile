@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PARTS := combiner common dealer lab participant proto
+
+.PHONY: demo test lint types proto bench
+
+demo: .venv/installed
+	$(BIN)/kofn demo
+
+test: lint types
+	$(BIN)/pytest
+
+lint: .venv/installed build/typed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache
+
+types: .venv/installed build/typed
+	$(BIN)/mypy -p kofn
+
+proto: .venv/installed
+	mkdir -p build/proto
+	$(BIN)/python -m grpc_tools.protoc -Ikofn/proto=proto --python_out=build/proto --pyi_out=build/proto \
+		$(addprefix kofn/,$(wildcard proto/*.proto))
+	cp build/proto/kofn/proto/*_pb2.py* proto/
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
+	touch $@
+
+# The folders laid out under their import names, which is how mypy and import-linter need them.
+.PHONY: build/typed
+build/typed:
+	mkdir -p $@/kofn
+	for path in client/* $(PARTS); do ln -sfn ../../../$$path $@/kofn/$$(basename $$path); done
+	find $@/kofn -maxdepth 1 -type l ! -exec test -e {} \; -delete

@@ -1,0 +1,57 @@
+"""Put a secret under the control of n holders, so that any k can recover it.
+
+Names are imported on first use, so that `import kofn` costs next to nothing.
+"""
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "kofn.offline": ("split", "combine", "inspect", "split_file", "combine_files"),
+    "kofn.common.report": ("Report", "Verdict"),
+    "kofn.common.errors": (
+        "Error",
+        "InputError",
+        "BadShareError",
+        "NotFoundError",
+        "NotEnoughError",
+        "RefusedError",
+        "ConflictError",
+        "PendingError",
+        "UnavailableError",
+        "StorageError",
+    ),
+}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kofn.common.errors import BadShareError as BadShareError
+    from kofn.common.errors import ConflictError as ConflictError
+    from kofn.common.errors import Error as Error
+    from kofn.common.errors import InputError as InputError
+    from kofn.common.errors import NotEnoughError as NotEnoughError
+    from kofn.common.errors import NotFoundError as NotFoundError
+    from kofn.common.errors import PendingError as PendingError
+    from kofn.common.errors import RefusedError as RefusedError
+    from kofn.common.errors import StorageError as StorageError
+    from kofn.common.errors import UnavailableError as UnavailableError
+    from kofn.common.report import Report as Report
+    from kofn.common.report import Verdict as Verdict
+    from kofn.offline import combine as combine
+    from kofn.offline import combine_files as combine_files
+    from kofn.offline import inspect as inspect
+    from kofn.offline import split as split
+    from kofn.offline import split_file as split_file
+else:
+    __all__ = [name for names in _HOMES.values() for name in names]
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = value = getattr(import_module(home), name)
+                return value
+        raise AttributeError(f"module 'kofn' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

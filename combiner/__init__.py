@@ -1,0 +1,1 @@
+"""The combiner: gathers shares, checks them and reconstructs."""

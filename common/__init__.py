@@ -1,0 +1,1 @@
+"""What the services, the client and the lab all build on."""

@@ -1,0 +1,18 @@
+"""The plain carrier: the file is the part."""
+
+from collections.abc import Sequence
+
+from kofn.common.carriers import Found, Offered
+from kofn.common.core.manifest import MAGIC
+from kofn.common.core.share import Part
+from kofn.common.options import CombineOptions, SplitOptions
+from kofn.common.report import Report
+
+
+def wrap(parts: Sequence[bytes], options: SplitOptions, report: Report) -> list[bytes]:
+    return list(parts)
+
+
+def unwrap(files: Sequence[Offered], options: CombineOptions, report: Report) -> Found:
+    parts = [Part.of(*file) for file in files if file.data.startswith(MAGIC)]
+    return Found(parts, [file for file in files if not file.data.startswith(MAGIC)])

@@ -1,0 +1,172 @@
+"""The manifest of a set of shares, and the header that proves one share's place in it.
+
+docs/share-format.md specifies the bytes. The manifest commits to all shares through one Merkle root,
+and each header holds its own path, so a header grows with log n.
+"""
+
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from blake3 import blake3
+
+from kofn.common.core.backends import Buffer
+from kofn.common.errors import BadShareError
+
+MAGIC = b"\x89KFN"
+VERSION = 1
+HASH_BYTES = 32
+MAX_SIZE = 1 << 40
+PIECE_BITS = range(16, 21)
+MAX_STRIPE = 16 << 20
+
+_PREFIX = struct.Struct(">4sBB")
+_FIXED = struct.Struct(">BBBBQQ10s32s32s")
+PREFIX_BYTES = _PREFIX.size
+MAX_HEADER = PREFIX_BYTES + _FIXED.size + 8 * HASH_BYTES
+
+
+def prefix(scheme: int) -> bytes:
+    """How every part of every scheme begins."""
+    return _PREFIX.pack(MAGIC, VERSION, scheme)
+
+
+def scheme_of(part: bytes) -> int:
+    """The scheme number in a part's prefix, which nothing has verified yet."""
+    if len(part) < PREFIX_BYTES or not part.startswith(MAGIC):
+        raise BadShareError("not a kofn share")
+    _, version, scheme = _PREFIX.unpack_from(part)
+    if version != VERSION:
+        raise BadShareError(f"share format {version} is unknown: the share is damaged, or needs a newer kofn")
+    return int(scheme)
+
+
+def digest(data: Buffer) -> bytes:
+    return blake3(data).digest()
+
+
+def _tagged(context: str, data: bytes) -> bytes:
+    return blake3(data, derive_key_context=f"kofn 1 {context}").digest()
+
+
+def fingerprint(set_id: bytes) -> str:
+    """The name of a set as people compare it: its first ten bytes in hexadecimal."""
+    return set_id[:10].hex("-", 2)
+
+
+class Manifest(NamedTuple):
+    scheme: int
+    threshold: int
+    shares: int
+    piece_bits: int
+    size: int
+    root: bytes
+
+    @property
+    def piece(self) -> int:
+        """The length of every piece of a body but the last."""
+        return 1 << self.piece_bits
+
+    @property
+    def set_id(self) -> bytes:
+        return _tagged("manifest", struct.pack(">BBBBQ32s", *self))
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.set_id)
+
+
+class Header(NamedTuple):
+    """One share's header. One that `parse` returned is consistent with the manifest that it names."""
+
+    manifest: Manifest
+    share: int
+    body_length: int
+    key_share: bytes
+    body_digest: bytes
+    path: bytes
+
+    def __repr__(self) -> str:
+        return f"<share {self.share} of set {self.manifest.fingerprint}>"
+
+    @property
+    def length(self) -> int:
+        return header_length(self.manifest.shares)
+
+    @property
+    def pieces(self) -> int:
+        return -(-self.body_length // self.manifest.piece)
+
+    @property
+    def list_length(self) -> int:
+        """The bytes of piece hashes after the body. A single piece's hash is the body digest itself."""
+        return self.pieces * HASH_BYTES if self.pieces > 1 else 0
+
+    @property
+    def file_length(self) -> int:
+        return self.length + self.body_length + self.list_length
+
+    def pack(self) -> bytes:
+        manifest = self.manifest
+        counts = (self.share, manifest.threshold, manifest.shares, manifest.piece_bits)
+        lengths = (manifest.size, self.body_length)
+        fixed = _FIXED.pack(*counts, *lengths, manifest.set_id[:10], self.key_share, self.body_digest)
+        return prefix(manifest.scheme) + fixed + self.path
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Header":
+        """Read the header at the start of untrusted bytes. Raises BadShareError."""
+        scheme = scheme_of(data)
+        if len(data) < PREFIX_BYTES + _FIXED.size:
+            raise BadShareError("cut short inside its header")
+        fields = _FIXED.unpack_from(data, PREFIX_BYTES)
+        share, threshold, shares, piece_bits, size, body_length, named, key_share, body_digest = fields
+        if not (1 <= share <= shares and 2 <= threshold <= shares):
+            raise BadShareError("its header is damaged: impossible index or threshold")
+        if piece_bits not in PIECE_BITS or shares << piece_bits > MAX_STRIPE or max(size, body_length) > MAX_SIZE:
+            raise BadShareError("its header is damaged: a length is past the format's limits")
+        if len(data) < header_length(shares):
+            raise BadShareError("cut short inside its header")
+        path = data[PREFIX_BYTES + _FIXED.size : header_length(shares)]
+        node = leaf(share, body_length, key_share, body_digest)
+        for level in range(_depth(shares)):
+            sibling = path[level * HASH_BYTES : (level + 1) * HASH_BYTES]
+            node = _tagged("node", sibling + node if share - 1 >> level & 1 else node + sibling)
+        manifest = Manifest(scheme, threshold, shares, piece_bits, size, node)
+        if manifest.set_id[:10] != named:
+            raise BadShareError("its header is damaged: it does not match its own fingerprint")
+        return cls(manifest, share, body_length, key_share, body_digest, path)
+
+
+def header_length(shares: int) -> int:
+    return PREFIX_BYTES + _FIXED.size + _depth(shares) * HASH_BYTES
+
+
+def piece_bits_for(shares: int) -> int:
+    """Pieces as long as they can be while one of each share stays within a few megabytes."""
+    return max(PIECE_BITS[0], min(19, 22 - _depth(shares)))
+
+
+def body_digest(hashes: bytes) -> bytes:
+    """What a leaf commits to, given the hashes of a body's pieces in order."""
+    return hashes if len(hashes) == HASH_BYTES else _tagged("pieces", hashes)
+
+
+def leaf(share: int, body_length: int, key_share: bytes, digest: bytes) -> bytes:
+    """The commitment to one share. It hides, since k - 1 holders know nothing of this key share."""
+    return _tagged("leaf", struct.pack(">BQ", share, body_length) + key_share + digest)
+
+
+def merkle(leaves: Sequence[bytes]) -> tuple[bytes, list[bytes]]:
+    """The root over the leaves, and each leaf's path to it."""
+    depth = _depth(len(leaves))
+    level = [*leaves, *[bytes(HASH_BYTES)] * ((1 << depth) - len(leaves))]
+    paths = [b""] * len(leaves)
+    for height in range(depth):
+        paths = [path + level[place >> height ^ 1] for place, path in enumerate(paths)]
+        level = [_tagged("node", level[place] + level[place + 1]) for place in range(0, len(level), 2)]
+    return level[0], paths
+
+
+def _depth(shares: int) -> int:
+    return (shares - 1).bit_length()

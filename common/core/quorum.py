@@ -1,0 +1,110 @@
+"""Deciding which of the offered shares belong together, and recovering their key."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from kofn.common.core import shamir
+from kofn.common.core.backends import Backend
+from kofn.common.core.keys import Keys
+from kofn.common.core.manifest import Manifest
+from kofn.common.core.share import Part, Share
+from kofn.common.errors import BadShareError, NotEnoughError
+from kofn.common.report import Report
+
+Name = TypeVar("Name")
+
+
+class Quorum(NamedTuple):
+    """At least k distinct shares of one set, in order of index, and the key that they give."""
+
+    manifest: Manifest
+    shares: list[Share]
+    keys: Keys
+
+    def bodies(self, report: Report) -> dict[int, bytes]:
+        """Every intact body by index, for schemes whose shares fit in memory. Raises if under k."""
+        bodies = {}
+        for share in self.shares:
+            try:
+                bodies[share.header.share] = share.body()
+            except BadShareError as error:
+                report.judge(share.source, "bad", str(error))
+        if len(bodies) < self.manifest.threshold:
+            raise too_few(len(bodies), self.manifest.threshold)
+        return bodies
+
+
+def too_few(have: int, need: int) -> NotEnoughError:
+    return NotEnoughError(f"too few good shares: {have} of the {need} needed")
+
+
+def gather(parts: Iterable[Part], report: Report, fingerprint: str = "", backend: Backend[Any] | None = None) -> Quorum:
+    """Find the one set that the parts recover, judging each of them. Raises NotEnoughError."""
+    sets: dict[Manifest, list[Share]] = {}
+    for part in parts:
+        try:
+            share = Share.open(part)
+        except BadShareError as error:
+            report.judge(part.source, "bad", str(error))
+        else:
+            sets.setdefault(share.header.manifest, []).append(share)
+    wanted = "".join(filter(str.isalnum, fingerprint.lower()))
+    counts = {
+        manifest: (len({share.header.share for share in shares}), manifest.threshold)
+        for manifest, shares in sets.items()
+        if not wanted or manifest.fingerprint.replace("-", "") == wanted
+    }
+    chosen = choose(counts)
+    for manifest, shares in sets.items():
+        for share in shares if manifest != chosen else ():
+            detail = f"belongs to set {manifest.fingerprint}, a different split"
+            report.judge(share.source, "foreign", detail, share=share.header.share)
+    if chosen is not None:
+        return assemble(sets[chosen], report, backend)
+    if not counts:
+        raise NotEnoughError(f"no share of set {fingerprint} was given" if wanted else "no good share was given")
+    listing = "; ".join(
+        f"{have} of set {each.fingerprint}, which needs {need}" for each, (have, need) in counts.items()
+    )
+    raise NotEnoughError(f"these shares come from different splits ({listing}); give one split's, or use --set")
+
+
+def choose(counts: Mapping[Name, tuple[int, int]]) -> Name | None:
+    """Among sets with (distinct shares, threshold), the one that is clearly meant, if there is one.
+
+    It must have more shares than any other, and no other may be complete. Anyone can make up a complete
+    set of their own, so a choice between two would let a forger pick the answer.
+    """
+    ranked = sorted(counts, key=lambda name: -counts[name][0])
+    if not ranked or any(counts[other][0] >= min(counts[ranked[0]][0], counts[other][1]) for other in ranked[1:]):
+        return None
+    return ranked[0]
+
+
+def assemble(shares: Sequence[Share], report: Report, backend: Backend[Any] | None = None) -> Quorum:
+    """Recover the key from shares that all name one manifest."""
+    manifest = shares[0].header.manifest
+    report.facts.update(set=manifest.fingerprint, threshold=manifest.threshold, shares=manifest.shares)
+    distinct: dict[int, Share] = {}
+    for share in shares:
+        index = share.header.share
+        kept = distinct.setdefault(index, share)
+        if kept is share or not _intact(kept, report):
+            distinct[index] = share
+            report.judge(share.source, "good", share=index)
+        elif _intact(share, report):
+            report.judge(share.source, "duplicate", f"the same share as {kept.source}", share=index)
+    if len(distinct) < manifest.threshold:
+        raise too_few(len(distinct), manifest.threshold)
+    ordered = [distinct[index] for index in sorted(distinct)]
+    key_shares = {share.header.share: share.header.key_share for share in ordered[: manifest.threshold]}
+    return Quorum(manifest, ordered, Keys(shamir.interpolate(key_shares, backend=backend)))
+
+
+def _intact(share: Share, report: Report) -> bool:
+    try:
+        share.check()
+    except BadShareError as error:
+        report.judge(share.source, "bad", str(error), share=share.header.share)
+        return False
+    return True

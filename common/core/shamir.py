@@ -1,0 +1,52 @@
+"""Shamir's secret sharing, byte by byte over GF(2^8). Share i is the polynomials' value at x = i."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kofn.common.core import field
+from kofn.common.core.backends import Backend, Buffer, for_length
+from kofn.common.errors import InputError
+
+MAX_SHARES = 255
+
+
+def check_counts(threshold: int, shares: int) -> None:
+    if shares > MAX_SHARES:
+        raise InputError(f"at most {MAX_SHARES} shares are possible, not {shares}")
+    if not 2 <= threshold <= shares:
+        raise InputError(f"the threshold must be from 2 to the number of shares, not {threshold} of {shares}")
+
+
+def split(secret: bytes, threshold: int, shares: int) -> list[bytes]:
+    """Shares 1 to n. Every coefficient is uniform, zero included: excluding any value would leak."""
+    check_counts(threshold, shares)
+    return evaluate([secret, *(os.urandom(len(secret)) for _ in range(threshold - 1))], shares)
+
+
+def evaluate(coefficients: Sequence[bytes], shares: int) -> list[bytes]:
+    """The values at 1 to n of the polynomials with these coefficients, lowest first."""
+    return _mix([field.powers(x, len(coefficients)) for x in range(1, shares + 1)], coefficients, None)
+
+
+def interpolate(shares: Mapping[int, bytes], x: int = 0, backend: Backend[Any] | None = None) -> bytes:
+    """The value at x, from exactly k shares by index. At 0 that is the secret, which nothing here checks."""
+    if x in shares:
+        return shares[x]
+    return _mix(field.lagrange(tuple(shares), (x,)), list(shares.values()), backend)[0]
+
+
+def _mix(rows: Sequence[Sequence[int]], values: Sequence[bytes], backend: Backend[Any] | None) -> list[bytes]:
+    length = len(values[0])
+    ones = int.from_bytes(b"\x01" * length)
+
+    def to_planes(value: bytes) -> bytes:
+        number = int.from_bytes(value)
+        return b"".join((number >> bit & ones).to_bytes(length) for bit in range(field.PLANES))
+
+    def from_planes(planes: Buffer) -> bytes:
+        bits = (int.from_bytes(planes[bit * length : (bit + 1) * length]) << bit for bit in range(field.PLANES))
+        return sum(bits).to_bytes(length)
+
+    vectors = [to_planes(value) for value in values]
+    return [from_planes(total) for total in field.mix(rows, vectors, backend or for_length(len(vectors[0])))]

@@ -1,0 +1,106 @@
+"""A secret of any length as sealed, erasure-coded blocks: block j is piece j of every share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from typing import Any, BinaryIO
+
+from kofn.common.core import erasure, manifest
+from kofn.common.core.backends import Backend, Buffer
+from kofn.common.core.dealing import Dealing, Sink
+from kofn.common.core.keys import TAG_BYTES
+from kofn.common.core.manifest import MAX_SIZE, Manifest
+from kofn.common.core.pipeline import in_order
+from kofn.common.core.quorum import Quorum, too_few
+from kofn.common.core.share import Share
+from kofn.common.errors import BadShareError, InputError, NotEnoughError
+from kofn.common.report import Report
+
+_Requests = dict[Share, Callable[[], bytes]]
+
+
+def _block_length(threshold: int, piece_bits: int) -> int:
+    """The secret bytes in every block but the last, which is always shorter and may be empty."""
+    return (threshold << piece_bits) - TAG_BYTES
+
+
+def scatter(source: BinaryIO, dealing: Dealing, sinks: Sequence[Sink], backend: Backend[Any] | None = None) -> Manifest:
+    """Read a secret to its end, and write its shares to the sinks."""
+    k, full = dealing.threshold, _block_length(dealing.threshold, dealing.piece_bits)
+    size = 0
+
+    def blocks() -> Iterator[tuple[int, bytes]]:
+        nonlocal size
+        for position in count():
+            block = _read_fully(source, full)
+            size += len(block)
+            if size > MAX_SIZE:
+                raise InputError("the secret is over the limit of 1 TiB")
+            yield position, block
+            if len(block) < full:
+                return
+
+    def code(job: tuple[int, bytes]) -> list[tuple[Buffer, bytes]]:
+        position, block = job
+        length = k * erasure.fragment_length(len(block) + TAG_BYTES, k)
+        sealed = dealing.keys.seal(block, position, last=len(block) < full, length=length)
+        return [(piece, manifest.digest(piece)) for piece in erasure.encode(sealed, k, dealing.shares, backend)]
+
+    for pieces in in_order(code, blocks()):
+        for place, (piece, digest) in enumerate(pieces):
+            dealing.add(sinks, place, piece, digest)
+    return dealing.finish(sinks, size)
+
+
+def _read_fully(source: BinaryIO, length: int) -> bytes:
+    """Pipes and sockets may return less than was asked for before they end."""
+    chunks = []
+    while length and (chunk := source.read(length)):
+        chunks.append(chunk)
+        length -= len(chunk)
+    return b"".join(chunks)
+
+
+def reassemble(quorum: Quorum, report: Report, backend: Backend[Any] | None = None) -> Iterator[bytes]:
+    """The secret, block by verified block. A share that fails is named, and a spare takes over there."""
+    k, made = quorum.manifest.threshold, quorum.manifest
+    full = _block_length(k, made.piece_bits)
+    last, rest = divmod(made.size, full)
+    body_length = last * made.piece + erasure.fragment_length(rest + TAG_BYTES, k)
+    if any(share.header.body_length != body_length for share in quorum.shares):
+        raise NotEnoughError("the shares' lengths do not fit the size that they state")
+    failed: set[Share] = set()
+
+    def by_preference() -> list[Share]:
+        # A share damaged in one place stays as a last resort for the others.
+        return sorted(quorum.shares, key=lambda share: share in failed)
+
+    def requests() -> Iterator[tuple[int, _Requests]]:
+        for position in range(last + 1):
+            wanted = [
+                share
+                for place, share in enumerate(by_preference())
+                if place < k or (share.nearby and share not in failed)
+            ]
+            yield position, {share: share.request(position) for share in wanted}
+
+    def decode(job: tuple[int, _Requests]) -> bytes:
+        position, started = job
+        pieces: dict[int, Buffer] = {}
+        for share in by_preference():
+            if len(pieces) == k and (share not in started or share in failed):
+                continue
+            try:
+                piece = (started.get(share) or share.request(position))()
+            except BadShareError as error:
+                if share not in failed:
+                    failed.add(share)
+                    report.judge(share.source, "bad", str(error))
+                continue
+            if len(pieces) < k:
+                pieces[share.header.share] = piece
+        if len(pieces) < k:
+            raise too_few(len(pieces), k)
+        sealed = memoryview(erasure.decode(pieces, backend))[: (full if position < last else rest) + TAG_BYTES]
+        return quorum.keys.unseal(sealed, position, last=position == last)
+
+    return in_order(decode, requests())

@@ -1,0 +1,1 @@
+"""The neural networks, their shipped weights and the choice of device."""

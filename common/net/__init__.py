@@ -1,0 +1,1 @@
+"""Identities, signed statements, policy and mutually authenticated channels."""

@@ -1,0 +1,1 @@
+"""The dealer: turns a user's secret into shares and hands them to the participants."""

@@ -1,0 +1,1 @@
+"""The wire and storage formats, and the code generated from them by `make proto`."""
