@@ -2,43 +2,81 @@
 
 import io
 import warnings
+from functools import cache
 
 from PIL import Image, ImageOps
 
+from kofn.common import extras
 from kofn.common.errors import InputError
 
 MAX_PIXELS = 64_000_000
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
+_READ = "JPEG, PNG, HEIC, AVIF, WebP, TIFF, BMP, GIF or PNM"
+
+
+@cache
+def _boxed_formats() -> tuple[str, ...]:
+    """The formats that phones wrap in MP4 boxes. The HEIC decoder is imported only when such a file is met."""
+    extras.load("pillow_heif", "reading HEIC").register_heif_opener()
+    return ("AVIF", "HEIF")
+
+
+def header(data: bytes, what: str = "the picture") -> Image.Image:
+    """A picture with its format, mode and size read but nothing decoded. Raises InputError, calling it `what`."""
+    formats = _boxed_formats() if data[4:8] == b"ftyp" else FORMATS
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            picture = Image.open(io.BytesIO(data), formats=formats)
+    except Image.DecompressionBombError:
+        raise _too_large(what) from None
+    except Exception as error:  # Decoders raise many kinds of error on hostile bytes.
+        raise InputError(f"{what} is not a picture in a format that kofn reads ({_READ})") from error
+    return picture
 
 
 def peek(data: bytes) -> Image.Image | None:
-    """A picture with its format, mode and size read but nothing decoded; None if the bytes are no picture."""
+    """As `header`, but None if the bytes are no picture."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return Image.open(io.BytesIO(data), formats=FORMATS)
-    except Exception:  # noqa: BLE001 (decoders raise many kinds of error on hostile bytes)
+        return header(data)
+    except InputError:
         return None
 
 
-def decode(data: bytes, what: str = "the picture") -> Image.Image:
-    """A picture's first frame, upright. Raises InputError, which calls the file `what`."""
-    picture = peek(data)
-    if picture is None:
-        raise InputError(f"{what} is not a picture in a format that kofn reads")
+def check_size(picture: Image.Image, what: str) -> None:
     if picture.width * picture.height > MAX_PIXELS:
-        raise InputError(f"{what} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+        raise _too_large(what)
+
+
+def _too_large(what: str) -> InputError:
+    return InputError(f"{what} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def load(picture: Image.Image, what: str = "the picture", *, upright: bool = True) -> Image.Image:
+    """Decode what `header` or `peek` gave. Raises InputError."""
+    check_size(picture, what)
     try:
         with warnings.catch_warnings(action="ignore"):
-            ImageOps.exif_transpose(picture, in_place=True)
+            picture.load()
+            if upright:
+                ImageOps.exif_transpose(picture, in_place=True)
     except Exception as error:
         raise InputError(f"{what} is damaged: {error}") from error
     return picture
 
 
+def decode(data: bytes, what: str = "the picture") -> Image.Image:
+    """A picture's first frame, upright. Raises InputError, which calls the file `what`."""
+    return load(header(data, what), what)
+
+
 def flatten(picture: Image.Image, mode: str = "RGB") -> Image.Image:
     """The picture as a viewer shows it on white, in 8-bit "RGB" or "L"."""
-    if picture.mode.startswith("I;16"):
+    if picture.mode.startswith("I"):
         picture = picture.convert("I").point(lambda value: value * (1 / 257) + 0.5).convert("L")
+    if picture.mode == "F":
+        picture = picture.point(lambda value: value * 255 + 0.5).convert("L")
+    if picture.mode == "LAB":
+        picture = picture.convert("RGB")
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     return picture if picture.mode == mode else picture.convert(mode)
