@@ -1,0 +1,50 @@
+"""The `nmf` scheme's carrier: a grey PNG whose pixels are the part's bytes, as wide as the factor that ends it."""
+
+import io
+from collections.abc import Sequence
+
+from PIL import Image
+
+from kofn.common.carriers import Found, Offered, pictures
+from kofn.common.core.manifest import MAGIC, Header
+from kofn.common.core.share import Part
+from kofn.common.errors import InputError, StorageError
+from kofn.common.options import CombineOptions, SplitOptions
+from kofn.common.qr.body import MAX_SIDE, Body
+from kofn.common.report import Report
+
+_MAX_HEIGHT = 256
+
+
+def wrap(parts: Sequence[bytes], options: SplitOptions, report: Report) -> list[bytes]:
+    return [_picture(part) for part in parts]
+
+
+def _picture(part: bytes) -> bytes:
+    width, file = Body.parse(part[Header.parse(part).length :]).columns, io.BytesIO()
+    # Factors are close to noise, so compressing would save little and take most of the time.
+    Image.frombytes("L", (width, len(part) // width), part).save(file, "PNG", compress_level=0)
+    if _pixels(file.getvalue()) != part:
+        raise StorageError("a factor's picture did not read back as it was written")
+    return file.getvalue()
+
+
+def unwrap(files: Sequence[Offered], options: CombineOptions, report: Report) -> Found:
+    found = Found([], [])
+    for file in files:
+        if (pixels := _pixels(file.data)).startswith(MAGIC):
+            found.parts.append(Part.of(file.source, pixels))
+        else:
+            found.others.append(file)
+    return found
+
+
+def _pixels(data: bytes) -> bytes:
+    """The grey levels of a picture that could be a factor's, in any lossless form that an editor saves it in."""
+    picture = pictures.peek(data)
+    if picture is None or picture.format == "JPEG" or picture.width > MAX_SIDE or picture.height > _MAX_HEIGHT:
+        return b""
+    try:
+        return pictures.flatten(pictures.decode(data), "L").tobytes()
+    except InputError:
+        return b""

@@ -1,0 +1,70 @@
+"""Paper: a PDF of QR codes and typed lines for each holder. It comes back as PDFs, scans, photos or text."""
+
+from collections.abc import Sequence
+
+from kofn.common import extras
+from kofn.common.carriers import Found, Offered, pictures
+from kofn.common.core.manifest import Header
+from kofn.common.errors import BadShareError, InputError, StorageError
+from kofn.common.options import CombineOptions, SplitOptions
+from kofn.common.paper import lines, pdf
+from kofn.common.paper.lines import Label
+from kofn.common.paper.pile import Pile
+from kofn.common.report import Report
+
+MAX_TEXT = 4 << 20
+
+
+def wrap(parts: Sequence[bytes], options: SplitOptions, report: Report) -> list[bytes]:
+    if (longest := max(map(len, parts))) > lines.MAX_BYTES:
+        raise InputError(
+            f"a share of {longest:,} bytes is over the limit of {lines.MAX_BYTES:,} for paper; "
+            "encrypt the file, and put its key on paper"
+        )
+    return [_print(part) for part in parts]
+
+
+def _print(part: bytes) -> bytes:
+    try:
+        header = Header.parse(part)
+    except BadShareError as error:
+        raise InputError(f"this share cannot go on paper: {error}") from error
+    sheet = extras.load("kofn.common.paper.sheet", "--paper")
+    label = Label(header.manifest.set_id[:10], header.share, len(part))
+    document: bytes = sheet.write(part, header, label)
+    pile = Pile()
+    for source, text in sheet.read_back(document, label):
+        pile.add(source, text)
+    if [each.read(len(part) + 1) for each in pile.parts(Report())] != [part, part]:
+        raise StorageError("a sheet's codes or lines did not read back as they were written")
+    return document
+
+
+def unwrap(files: Sequence[Offered], options: CombineOptions, report: Report) -> Found:
+    pile, faults = Pile(), {}
+    scanned = [file for file in files if pdf.is_pdf(file.data) or pictures.peek(file.data) is not None]
+    typed = {file.source: file.data for file in files if len(file.data) <= MAX_TEXT and file not in scanned}
+    if scanned:
+        from kofn.common.paper.pages import Reader  # Typed shares need neither NumPy nor zxing-cpp.
+
+        reader = Reader(pile)
+        for file in scanned:
+            try:
+                reader.read(file)
+            except InputError as error:
+                if pdf.is_pdf(file.data):  # A damaged picture may be another carrier's.
+                    faults[file.source] = str(error)
+    pile.add_typed(typed)
+    if scanned:
+        reader.look_closer(report)
+    faults.update((source, fault) for source, text in typed.items() if (fault := lines.heading_fault(text)))
+    others = []
+    for file in files:
+        fault, labels = faults.get(file.source), pile.labels_of(file.source)
+        if fault and not labels:
+            report.judge(file.source, "bad", fault)
+        elif fault and "missing" not in fault:
+            report.note(f"{file.source}: {fault}")
+        elif not labels:
+            others.append(file)
+    return Found(list(pile.parts(report)), others)

@@ -1,0 +1,150 @@
+"""A part as a heading and numbered lines: what people type, and also what the QR codes hold.
+
+docs/paper.md specifies the format. Only letters and digits count, and each line's checksum names its
+share, so lines can come in any order, layout or file.
+"""
+
+import base64
+import re
+import string
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from blake3 import blake3
+
+from kofn.common.core import manifest
+
+LINE_BYTES = 20
+LINES_PER_CODE = 9
+MAX_BYTES = 999 * LINE_BYTES
+MARK = "KOFN1"
+
+_ALPHABET = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # Crockford's base 32.
+_RFC = (string.ascii_uppercase + "234567").encode()
+_TO_OURS, _TO_RFC = bytes.maketrans(_RFC, _ALPHABET), bytes.maketrans(_ALPHABET, _RFC)
+_FOLD = bytes.maketrans(b"OILU", b"011V")
+_IGNORED = bytes(set(range(256)) - set((string.ascii_letters + string.digits).encode()))
+_DATA, _CHECK = 32, 5  # Characters of a line.
+_HEADING = re.compile(rb"K0FN1([0-9A-F]{20})(.{8})")
+_ANY_HEADING = re.compile(rb"K0FN([0-9])[0-9A-F]{4}")
+_AFTER_DIGIT = re.compile(rb"(?<=[0-9])(?=.{%d})" % (_DATA + _CHECK))
+_NUMBERED = re.compile(rb"\W*([0-9]{1,3})")
+
+
+class Label(NamedTuple):
+    """Which share some lines belong to. Nothing here is trusted: the share's own header decides in the end."""
+
+    set_id: bytes
+    """The ten bytes of the fingerprint."""
+    share: int
+    length: int
+
+    @property
+    def fingerprint(self) -> str:
+        return manifest.fingerprint(self.set_id)
+
+    @property
+    def numbers(self) -> range:
+        return range(1, -(-self.length // LINE_BYTES) + 1)
+
+    @property
+    def codes(self) -> list[range]:
+        """The lines that each QR code holds."""
+        return [self.numbers[first - 1 : first - 1 + LINES_PER_CODE] for first in self.numbers[::LINES_PER_CODE]]
+
+    @property
+    def packed(self) -> bytes:
+        return self.set_id + bytes([self.share]) + self.length.to_bytes(2)
+
+    @property
+    def heading(self) -> str:
+        tail = _encode(self.packed[10:] + (_checksum(self.packed) & 0xFFFF).to_bytes(2))
+        return f"{MARK} {self.fingerprint.upper()} {tail[:4]} {tail[4:]}"
+
+
+class Line(NamedTuple):
+    label: Label
+    number: int
+    data: bytes
+
+
+def _checksum(data: bytes) -> int:
+    """25 bits."""
+    return int.from_bytes(blake3(data).digest(4)) >> 7
+
+
+def _encode(data: bytes) -> str:
+    return base64.b32encode(data).translate(_TO_OURS).decode()
+
+
+def _decode(text: bytes) -> bytes:
+    return base64.b32decode(text.translate(_TO_RFC))
+
+
+def write(label: Label, part: bytes, number: int) -> str:
+    """One line as it is printed."""
+    data = part[(number - 1) * LINE_BYTES : number * LINE_BYTES].ljust(LINE_BYTES, b"\0")
+    text = _encode(data)
+    check = _checksum(f"{number} {text}".encode()) ^ _checksum(label.packed)
+    groups = " ".join(text[start : start + 4] for start in range(0, _DATA, 4))
+    return f"{number:03} {groups} {_encode(check.to_bytes(5))[-_CHECK:]}"
+
+
+def code_text(label: Label, part: bytes, numbers: range) -> bytes:
+    """What one QR code holds, in the characters that QR packs most tightly."""
+    rows = [label.heading, *(write(label, part, number) for number in numbers)]
+    return " ".join(row.replace(" ", "").replace("-", "") for row in rows).encode()
+
+
+def fold(text: bytes) -> bytes:
+    """Only the letters and digits, in upper case, with those that are mistaken for others replaced."""
+    return text.upper().translate(_FOLD, _IGNORED)
+
+
+def labels_in(text: bytes) -> list[Label]:
+    """Those of the headings that are typed right."""
+    labels = []
+    for match in _HEADING.finditer(fold(text)):
+        tail = _decode(match[2])
+        label = Label(bytes.fromhex(match[1].decode()), tail[0], int.from_bytes(tail[1:3]))
+        if 0 < label.length <= MAX_BYTES and fold(label.heading.encode()) == match[0]:
+            labels.append(label)
+    return labels
+
+
+def heading_fault(text: bytes) -> str:
+    """What is wrong with the headings, if the text is meant as a paper share."""
+    versions = _ANY_HEADING.findall(fold(text))
+    if any(version != b"1" for version in versions):
+        return f"its heading does not begin with {MARK}: it is mistyped, or needs a newer kofn"
+    if len(versions) > len(labels_in(text)):
+        return f"the heading that begins with {MARK} is mistyped"
+    if not versions and len(attempts(text, ())) >= 3:
+        return f"the heading above the lines, which begins with {MARK}, is missing or mistyped"
+    return ""
+
+
+def lines_in(text: bytes, labels: Collection[Label]) -> Iterator[Line]:
+    """The lines of these shares that are typed right, wherever they stand in the text."""
+    owners = {_checksum(label.packed): label for label in labels}
+    folded, position = fold(text) if owners else b"", 0
+    while match := _AFTER_DIGIT.search(folded, position):
+        start = match.start()
+        data, position = folded[start : start + _DATA], start + 1
+        check = int.from_bytes(_decode(b"000" + folded[start + _DATA : start + _DATA + _CHECK]))
+        befores = (folded[max(start - width, 0) : start] for width in (1, 2, 3))  # Leading zeros may be left out.
+        for number in {int(digits) for digits in befores if digits.isdigit()}:
+            label = owners.get(check ^ _checksum(b"%d %s" % (number, data)))
+            if label and number in label.numbers:
+                yield Line(label, number, _decode(data))
+                position = start + _DATA + _CHECK + 1
+
+
+def attempts(text: bytes, labels: Collection[Label]) -> set[int]:
+    """The numbers of the rows of text that look like lines but are none of these shares'."""
+    numbers = set()
+    for row in text.replace(b"\0", b"").splitlines():
+        match = _NUMBERED.match(row.upper().translate(_FOLD))
+        if match and abs(len(fold(row)) - 40) <= 8 and not any(lines_in(row, labels)):
+            numbers.add(int(match[1]))
+    return numbers

@@ -1,0 +1,1 @@
+"""QR symbols: finding them in pictures, restoring their modules, and factorising them."""
