@@ -7,6 +7,18 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "kofn.offline": ("split", "combine", "inspect", "split_file", "combine_files"),
+    "kofn.network.client": ("Client",),
+    "kofn.network.results": (
+        "SecretInfo",
+        "TermsInfo",
+        "RequestInfo",
+        "Health",
+        "NodeInfo",
+        "Audit",
+        "AuditEvent",
+        "Sweep",
+    ),
+    "kofn.cluster.local": ("LocalCluster",),
     "kofn.common.report": ("Report", "Verdict"),
     "kofn.common.errors": (
         "Error",
@@ -24,6 +36,7 @@ _HOMES = {
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from kofn.cluster.local import LocalCluster as LocalCluster
     from kofn.common.errors import BadShareError as BadShareError
     from kofn.common.errors import ConflictError as ConflictError
     from kofn.common.errors import Error as Error
@@ -36,6 +49,15 @@ if TYPE_CHECKING:
     from kofn.common.errors import UnavailableError as UnavailableError
     from kofn.common.report import Report as Report
     from kofn.common.report import Verdict as Verdict
+    from kofn.network.client import Client as Client
+    from kofn.network.results import Audit as Audit
+    from kofn.network.results import AuditEvent as AuditEvent
+    from kofn.network.results import Health as Health
+    from kofn.network.results import NodeInfo as NodeInfo
+    from kofn.network.results import RequestInfo as RequestInfo
+    from kofn.network.results import SecretInfo as SecretInfo
+    from kofn.network.results import Sweep as Sweep
+    from kofn.network.results import TermsInfo as TermsInfo
     from kofn.offline import combine as combine
     from kofn.offline import combine_files as combine_files
     from kofn.offline import inspect as inspect

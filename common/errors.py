@@ -43,3 +43,11 @@ class UnavailableError(Error):
 
 class StorageError(Error):
     """A file could not be read or written."""
+
+
+class StaleRosterError(UnavailableError):
+    """Caller and node hold different rosters. The client exchanges them and tries again."""
+
+
+class UnreachableError(UnavailableError):
+    """A node gave no answer."""

@@ -50,6 +50,15 @@ def read_up_to(stream: BinaryIO, limit: int, what: str) -> bytes:
     return b"".join(chunks)
 
 
+def read_fully(source: BinaryIO, length: int) -> bytes:
+    """Pipes and sockets may return less than was asked for before they end."""
+    chunks = []
+    while length and (chunk := source.read(length)):
+        chunks.append(chunk)
+        length -= len(chunk)
+    return b"".join(chunks)
+
+
 def make_folder(path: StrPath) -> None:
     """Make a folder that only its owner can enter, unless it exists."""
     if not os.path.isdir(path):
@@ -208,3 +217,13 @@ def cores() -> int:
         return len(os.sched_getaffinity(0))
     else:  # noqa: RET505 (mypy needs the branch)
         return os.cpu_count() or 1
+
+
+def has_nvidia_driver() -> bool:
+    import ctypes
+
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True

@@ -10,6 +10,7 @@ COMMANDS = {
         {
             "stego": "kofn.lab.stego.train",
             "srcnn": "kofn.lab.nmf.train",
+            "face": "kofn.lab.face.train",
             "visualnet": "kofn.lab.visual.train",
         },
     ),

@@ -15,9 +15,8 @@ _EXAMPLES = {
 
 
 def add_lab(parser: Parser) -> None:
-    verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for verb, (summary, subjects) in import_module("kofn.lab").COMMANDS.items():
-        command = verbs.add_parser(verb, help=summary, description=summary)
+        command = parser.command(verb, summary)
         command.add_argument("subject", choices=subjects)
         command.add_argument("options", nargs=argparse.REMAINDER, help="see --help after the subject")
         command.set_defaults(verb=verb, modules=subjects)

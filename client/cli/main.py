@@ -17,6 +17,26 @@ COMMANDS = {
     "split": ("offline", "split a file into n shares, of which any k recover it"),
     "combine": ("offline", "recover a secret from share files"),
     "inspect": ("offline", "check one share and show what it is"),
+    "cluster": ("nodes", "set up a cluster, or run one on this machine"),
+    "serve": ("nodes", "run one node"),
+    "deal": ("secrets", "put a secret under the control of the participants"),
+    "recover": ("secrets", "get a secret back from any k of its holders"),
+    "list": ("views", "list the secrets that you have a part in"),
+    "status": ("views", "show each node's health, device and certificate"),
+    "requests": ("views", "show the requests that wait for approvals or a delay"),
+    "approve": ("views", "approve a request"),
+    "deny": ("views", "deny a request"),
+    "audit": ("views", "check and merge the holders' logs"),
+    "verify": ("views", "have the holders check their shares, releasing nothing"),
+    "repair": ("secrets", "give every holder a fresh share, after one was lost or damaged"),
+    "reshare": ("secrets", "share a secret again under a fresh key and, if asked, other terms"),
+    "delete": ("secrets", "erase a secret's shares"),
+    "face": ("secrets", "enrol faces for the face gate"),
+    "cert": ("certs", "add, renew and revoke users and nodes"),
+    "export": ("nodes", "take a share out of a participant's folder"),
+    "health": ("nodes", "check that the node of a folder is serving on this machine"),
+    "demo": ("extra", "watch a throwaway cluster deal, break and recover"),
+    "completion": ("extra", "print a shell's completion script"),
     "lab": ("lab", "train the networks, reproduce the papers, check for leaks"),
 }
 
@@ -30,19 +50,19 @@ _EXIT_STATUS = (
 
 
 def build_parser(only: str | None = None) -> Parser:
-    """The whole parser, or just enough of it for one command, which starts faster."""
+    """The whole parser; or, to start faster, that of one command, or with "" the bare list of commands."""
     parser = Parser(prog="kofn", description="Put a secret under the control of n holders; any k can recover it.")
     parser.add_argument("--version", action="version", version=f"kofn {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True, prog="kofn")
     for name, (module, summary) in COMMANDS.items():
-        if only in (None, name):
-            command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-            getattr(import_module(f"kofn.cli.{module}"), f"add_{name}")(command)
+        if only is None or name == only:
+            getattr(import_module(f"kofn.cli.{module}"), f"add_{name}")(parser.command(name, summary))
+        elif not only:
+            parser.command(name, summary)
     return parser
 
 
 def run(argv: Sequence[str]) -> int:
-    args = build_parser(argv[0] if argv and argv[0] in COMMANDS else None).parse_args(argv)
+    args = build_parser(argv[0] if argv and argv[0] in COMMANDS else "").parse_args(argv)
     try:
         with system.explained():
             args.run(args)
@@ -67,4 +87,7 @@ def _fail(args: argparse.Namespace, error: errors.Error) -> int:
 
 
 def main() -> NoReturn:
+    # gRPC would log its own version of errors that we report, and kofn never forks without exec.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     sys.exit(run(sys.argv[1:]))

@@ -36,6 +36,13 @@ def fields(args: Args, values: Mapping[str, object]) -> None:
         table([[f"{name}:", value] for name, value in values.items()])
 
 
+def listing(args: Args, heads: Sequence[str], rows: Sequence[Sequence[object]], if_empty: str) -> None:
+    if not rows:
+        say(if_empty)
+    elif not args.json:
+        table([heads, *rows])
+
+
 def table(rows: Sequence[Sequence[object]]) -> None:
     cells = [[plain(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

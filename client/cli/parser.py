@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
+from kofn.common.errors import InputError
 from kofn.common.options import DEVICES
 
 Args = argparse.Namespace
@@ -15,6 +16,14 @@ class Parser(argparse.ArgumentParser):
         # A fixed width spares every command the import of shutil, which only measures the terminal.
         options["formatter_class"] = lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=100)
         super().__init__(allow_abbrev=False, **options)
+        self._commands: Any = None
+
+    def command(self, name: str, summary: str) -> "Parser":
+        """Add a subcommand."""
+        if self._commands is None:
+            self._commands = self.add_subparsers(title="commands", metavar="COMMAND", required=True, prog=self.prog)
+        added: Parser = self._commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        return added
 
     def runs(self, run: Callable[[Args], None], *examples: str, reports: bool = True) -> None:
         """Set the command's function and the examples in its help, and give it --json if it reports."""
@@ -50,8 +59,26 @@ class Parser(argparse.ArgumentParser):
         self.add_force()
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def pairs(values: list[str], option: str, form: str) -> dict[str, str]:
+    found = [value.split("=") for value in values]
+    if any(len(pair) != 2 or not all(pair) for pair in found):
+        raise InputError(f"{option} takes {form}")
+    return dict(found)
+
+
 def source(name: str) -> str | BinaryIO:
-    return sys.stdin.buffer if name == "-" else name
+    if name != "-":
+        return name
+    # Unbuffered, as a thread still blocked on a buffered stdin would abort the interpreter's exit.
+    file = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
+    file.name = "standard input"
+    return file
 
 
 def target(name: str) -> str | BinaryIO:

@@ -14,6 +14,7 @@ from kofn.common.core.quorum import Quorum, too_few
 from kofn.common.core.share import Share
 from kofn.common.errors import BadShareError, InputError, NotEnoughError
 from kofn.common.report import Report
+from kofn.common.system import read_fully
 
 _Requests = dict[Share, Callable[[], bytes]]
 
@@ -31,7 +32,7 @@ def scatter(source: BinaryIO, dealing: Dealing, sinks: Sequence[Sink], backend: 
     def blocks() -> Iterator[tuple[int, bytes]]:
         nonlocal size
         for position in count():
-            block = _read_fully(source, full)
+            block = read_fully(source, full)
             size += len(block)
             if size > MAX_SIZE:
                 raise InputError("the secret is over the limit of 1 TiB")
@@ -49,15 +50,6 @@ def scatter(source: BinaryIO, dealing: Dealing, sinks: Sequence[Sink], backend: 
         for place, (piece, digest) in enumerate(pieces):
             dealing.add(sinks, place, piece, digest)
     return dealing.finish(sinks, size)
-
-
-def _read_fully(source: BinaryIO, length: int) -> bytes:
-    """Pipes and sockets may return less than was asked for before they end."""
-    chunks = []
-    while length and (chunk := source.read(length)):
-        chunks.append(chunk)
-        length -= len(chunk)
-    return b"".join(chunks)
 
 
 def reassemble(quorum: Quorum, report: Report, backend: Backend[Any] | None = None) -> Iterator[bytes]:

@@ -1,0 +1,123 @@
+"""What the commands that act as a user have in common."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypedDict
+
+from kofn.cli import output
+from kofn.cli.parser import Args, Parser, pairs
+from kofn.common.errors import NotEnoughError, PendingError
+from kofn.common.net import names
+from kofn.common.net.profile import expiry_warning
+from kofn.common.net.trust import date
+from kofn.common.report import Report
+from kofn.network.client import Client
+from kofn.network.results import TermsInfo
+from kofn.network.terms import Wishes
+
+
+class Patience(TypedDict):
+    wait: bool
+    reason: str
+    report: Report
+
+
+def add_profile(parser: Parser) -> None:
+    parser.add_argument("--profile", metavar="DIR", help="your user folder (default: $KOFN_PROFILE)")
+
+
+def add_waiting(parser: Parser) -> None:
+    add_profile(parser)
+    group = parser.add_argument_group("where the policy asks for approvals or a delay")
+    group.add_argument("--request", metavar="ID", help="go on with a request made earlier")
+    group.add_argument("--wait", action="store_true", help="wait here instead of exiting with status 5")
+    group.add_argument("--reason", default="", metavar="TEXT", help="shown to approvers, and logged")
+
+
+def add_wishes(parser: Parser) -> None:
+    group = parser.add_argument_group("holders and policy (a change keeps what you leave out; '' empties a list)")
+    for option, metavar, meaning in (
+        ("--holder", "NODE", "a participant to hold a share (default: all)"),
+        ("--owner", "USER", "may recover, change and delete it (default: you)"),
+        ("--allow", "USER", "may recover it"),
+        ("--approver", "USER", "may approve or deny requests"),
+    ):
+        group.add_argument(option, action="append", metavar=metavar, help=f"{meaning}; repeatable")
+    group.add_argument("--swap", action="append", default=[], metavar="OLD=NEW", help="exchange one holder for another")
+    group.add_argument("--approvals", type=int, metavar="M", help="approvals that each request needs (default: all)")
+    group.add_argument("--delay", metavar="TIME", help="how long each request waits, such as 1h; 0 for none")
+    group.add_argument("--expires", metavar="TIME", help="refuse recovery after this long, such as 30d; 0 for never")
+    group.add_argument("--require-face", action="store_const", const=True, help="recovery needs the user's face too")
+    group.add_argument("--no-require-face", dest="require_face", action="store_const", const=False, help="drop that")
+
+
+def wishes(args: Args) -> Wishes:
+    def listed(values: list[str] | None) -> list[str] | None:
+        return None if values is None else [name for value in values for name in value.replace(",", " ").split()]
+
+    return Wishes(
+        holders=listed(args.holder),
+        swap=pairs(args.swap, "--swap", "OLD=NEW") or None,
+        owners=listed(args.owner),
+        allow=listed(args.allow),
+        approvers=listed(args.approver),
+        approvals=args.approvals,
+        delay=args.delay,
+        expires=args.expires,
+        require_face=args.require_face,
+    )
+
+
+def patience(args: Args, report: Report) -> Patience:
+    return Patience(wait=args.wait, reason=args.reason, report=report)
+
+
+@contextmanager
+def connected(args: Args) -> Iterator[tuple[Client, Report]]:
+    told: set[str] = set()
+
+    def progress(message: str) -> None:
+        output.say(message)
+        if "waiting for approvals" in message and (request := message.split()[1]) not in told:
+            told.add(request)
+            output.say(f"Send the approvers: kofn approve {request}")
+
+    with Client(args.profile, progress=progress) as client, output.reporting(args) as report:
+        if warning := expiry_warning(client.user, client.certificate_expires):
+            report.note(warning)
+        try:
+            yield client, report
+        except PendingError as error:
+            if "approvals" in str(error):
+                report.note(f"Send the approvers: kofn approve {error.request}")
+            again = " ".join(map(output.quoted, sys.argv[1:])) + ("" if args.request else f" --request {error.request}")
+            report.note(f"Then run: kofn {again}")
+            raise
+
+
+def finish_list(args: Args, report: Report, key: str, value: object) -> None:
+    """End a command that has shown a list, with status 3 if too few answered for it to be complete."""
+    args.partial = {**report.as_json(), key: value}
+    if lack := report.facts.get("incomplete"):
+        raise NotEnoughError(f"this may be incomplete: {lack}")
+    output.result(args, args.partial)
+
+
+def policy_words(terms: TermsInfo) -> str:
+    parts = [f"owned by {', '.join(terms.owners)}"] if terms.owners else []
+    if terms.allowed:
+        parts.append(f"open to {', '.join(terms.allowed)}")
+    if terms.approvers:
+        parts.append(f"{terms.approvals} of {', '.join(terms.approvers)} must approve")
+    if terms.delay:
+        parts.append(f"delay {names.spell(terms.delay)}")
+    if terms.expires:
+        parts.append(f"expires {date(terms.expires)}")
+    if terms.require_face:
+        parts.append("face check")
+    return "; ".join(parts)
+
+
+def terms_words(terms: TermsInfo) -> str:
+    return f"{terms.scheme}, {terms.threshold} of {', '.join(terms.holders)}; {policy_words(terms)}".removesuffix("; ")

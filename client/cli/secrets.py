@@ -1,0 +1,192 @@
+"""deal, recover, reshare, repair, delete and face: the commands that move shares."""
+
+from kofn.cli import network, output
+from kofn.cli.network import connected, patience
+from kofn.cli.parser import Args, Parser, source, target
+from kofn.common.errors import InputError, NotEnoughError, PendingError
+from kofn.common.report import Report
+from kofn.network.results import Sweep, TermsInfo, as_json
+
+
+def add_deal(parser: Parser) -> None:
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("file", metavar="FILE", help="the secret; - for standard input")
+    parser.add_scheme(default=None)
+    parser.add_argument("--replace", action="store_true", help="replace the secret that has this name")
+    network.add_wishes(parser)
+    network.add_waiting(parser)
+    parser.runs(
+        _deal,
+        "kofn deal root-key key.pem -k 3",
+        "kofn deal payroll pay.db -k 3 --allow alice --approver bob --approver carol --approvals 2 --delay 1h",
+    )
+
+
+def _deal(args: Args) -> None:
+    with connected(args) as (client, report):
+        terms = client.deal_file(
+            args.name,
+            source(args.file),
+            args.threshold,
+            args.scheme,
+            covers=args.cover,
+            binary=args.binary,
+            replace=args.replace,
+            request=args.request,
+            **patience(args, report),
+            **network.wishes(args),
+        )
+    _changed(args, report, "Dealt", terms)
+    face = " --face PHOTO" if terms.require_face else ""
+    profile = f" --profile {output.quoted(args.profile)}" if args.profile else ""
+    output.say(
+        f"To recover: kofn recover -o FILE{face}{profile} {'-- ' * args.name.startswith('-')}{output.quoted(args.name)}"
+    )
+
+
+def _changed(args: Args, report: Report, verb: str, terms: TermsInfo) -> None:
+    output.say(f"{verb} {args.name!r}, version {report.facts['version']}: {network.terms_words(terms)}.")
+    output.result(args, {**report.as_json(), "holders": terms.holders, "terms": as_json(terms)})
+
+
+def add_recover(parser: Parser) -> None:
+    parser.add_argument("name", metavar="NAME")
+    parser.add_recovery_output()
+    parser.add_argument("--face", metavar="PHOTO", help="a photo of you, where the policy asks for one")
+    network.add_waiting(parser)
+    parser.runs(_recover, "kofn recover root-key -o key.pem", "kofn recover payroll -o pay.db --reason audit --wait")
+
+
+def _recover(args: Args) -> None:
+    with connected(args) as (client, report):
+        size = client.recover_file(
+            args.name,
+            target(args.output),
+            force=args.force,
+            face=args.face,
+            payload=args.payload,
+            draw=bool(args.report),
+            request=args.request,
+            **patience(args, report),
+        )
+    if args.output != "-":
+        good = sorted(
+            (each for each in report.verdicts.values() if each.status == "good"), key=lambda each: each.share or 0
+        )
+        output.say(f"Recovered {size:,} bytes to {args.output}, from {', '.join(each.source for each in good)}.")
+    output.result(args, {**report.as_json(), "size": size})
+
+
+def _add_one_or_all(parser: Parser) -> None:
+    which = parser.add_mutually_exclusive_group(required=True)
+    which.add_argument("name", nargs="?", metavar="NAME")
+    which.add_argument("--all", action="store_true", help="every secret that you own; run it again to go on")
+    network.add_waiting(parser)
+
+
+def add_reshare(parser: Parser) -> None:
+    _add_one_or_all(parser)
+    parser.add_argument("-k", "--threshold", type=int, metavar="K")
+    parser.add_argument("--face", metavar="PHOTO", help="a photo of you, to change the terms of a face-gated secret")
+    network.add_wishes(parser)
+    parser.runs(_reshare, "kofn reshare root-key -k 4", "kofn reshare --all --swap p5=p6")
+
+
+def _reshare(args: Args) -> None:
+    with connected(args) as (client, report):
+        if args.all:
+            swept = client.reshare_all(
+                args.threshold, face=args.face, **_sweeping(args, report), **network.wishes(args)
+            )
+        else:
+            terms = client.reshare(
+                args.name,
+                args.threshold,
+                face=args.face,
+                request=args.request,
+                **patience(args, report),
+                **network.wishes(args),
+            )
+    if args.all:
+        _swept(args, swept)
+    else:
+        _changed(args, report, "Reshared", terms)
+
+
+def add_repair(parser: Parser) -> None:
+    _add_one_or_all(parser)
+    parser.runs(_repair, "kofn repair root-key", "kofn repair --all")
+
+
+def _repair(args: Args) -> None:
+    with connected(args) as (client, report):
+        if args.all:
+            swept = client.repair_all(**_sweeping(args, report))
+        else:
+            before = client.repair(args.name, request=args.request, **patience(args, report))
+    if args.all:
+        _swept(args, swept)
+    else:
+        output.say(f"Repaired {args.name!r}: every holder has a fresh share, version {report.facts['version']}.")
+        output.result(args, {**report.as_json(), "before": as_json(before)})
+
+
+def _sweeping(args: Args, report: Report) -> network.Patience:
+    if args.request:
+        raise InputError("--request goes with one secret; --all finds its own requests again")
+    return patience(args, report)
+
+
+def _swept(args: Args, swept: Sweep) -> None:
+    output.say(
+        *(f"{name}: skipped: {why}" for name, why in swept.skipped.items() if why.startswith("owned")),
+        *(f"{name}: waiting; send the approvers: kofn approve {request}" for name, request in swept.pending.items()),
+        *(f"{name}: failed: {why}" for name, why in swept.failed.items()),
+        ", ".join(f"{len(names)} {state}" for state, names in swept._asdict().items()) + ".",
+    )
+    args.partial = as_json(swept)
+    if swept.failed:
+        raise NotEnoughError(f"{len(swept.failed)} secrets were not changed; run this again once the causes are mended")
+    if swept.pending:
+        raise PendingError("some requests are waiting; run this again later", next(iter(swept.pending.values())))
+    output.result(args, args.partial)
+
+
+def add_delete(parser: Parser) -> None:
+    parser.add_argument("name", metavar="NAME")
+    network.add_waiting(parser)
+    parser.runs(_delete, "kofn delete root-key")
+
+
+def _delete(args: Args) -> None:
+    with connected(args) as (client, report):
+        client.delete(args.name, request=args.request, **patience(args, report))
+    output.say(f"Deleted {args.name!r}. Shares that were exported earlier still recover it.")
+    output.result(args, report.as_json())
+
+
+def add_face(parser: Parser) -> None:
+    enroll = parser.command("enroll", "as an administrator, enrol a user's face")
+    remove = parser.command("remove", "as an administrator, delete a user's face template")
+    for command in (enroll, remove):
+        command.add_argument("user", metavar="USER")
+        network.add_profile(command)
+    enroll.add_argument("photos", nargs="+", metavar="PHOTO", help="five or more, taken apart, work best")
+    enroll.add_argument("-k", "--threshold", type=int, metavar="K", help="of the template (default: a majority)")
+    enroll.add_argument("--holder", action="append", metavar="NODE", help="of the template (default: all)")
+    enroll.runs(_enroll, "kofn face enroll alice a1.jpg a2.jpg a3.jpg")
+    remove.runs(_remove, "kofn face remove alice")
+
+
+def _enroll(args: Args) -> None:
+    with connected(args) as (client, report):
+        terms = client.enroll(args.user, args.photos, args.threshold, holders=args.holder, report=report)
+    output.say(f"Enrolled {args.user}. The template is shared {network.terms_words(terms)}; no photo is kept.")
+    output.result(args, {**report.as_json(), "user": args.user})
+
+
+def _remove(args: Args) -> None:
+    with connected(args) as (client, report):
+        client.unenroll(args.user, report=report)
+    output.say(f"Deleted the face template of {args.user}.")
+    output.result(args, report.as_json())

@@ -1,0 +1,182 @@
+"""list, status, verify, requests, approve, deny and audit: the commands that open nothing."""
+
+import time
+
+from kofn.cli import network, output
+from kofn.cli.network import connected
+from kofn.cli.parser import Args, Parser, positive
+from kofn.common.errors import Error, NotEnoughError, UnavailableError
+from kofn.common.net import names
+from kofn.common.net.trust import date
+from kofn.network.results import RequestInfo, as_json
+
+
+def add_list(parser: Parser) -> None:
+    parser.add_argument("--limit", type=positive, metavar="N", help="show only the first N")
+    parser.add_argument("--after", default="", metavar="NAME", help="start after this name")
+    network.add_profile(parser)
+    parser.runs(_list, "kofn list", "kofn list --limit 100 --after payroll")
+
+
+def _list(args: Args) -> None:
+    with connected(args) as (client, report):
+        secrets = client.list(
+            after=args.after and names.secret(args.after), limit=args.limit, partial=True, report=report
+        )
+    rows = [
+        (
+            each.name,
+            each.version,
+            each.terms.scheme,
+            f"{each.terms.threshold} of {len(each.terms.holders)}",
+            "-" if each.size is None else f"{each.size:,}",
+            date(each.dealt),
+            network.policy_words(each.terms),
+        )
+        for each in secrets
+    ]
+    output.listing(args, ("NAME", "VERSION", "SCHEME", "NEEDS", "BYTES", "DEALT", "POLICY"), rows, "No secrets.")
+    network.finish_list(args, report, "secrets", as_json(secrets))
+
+
+def add_status(parser: Parser) -> None:
+    network.add_profile(parser)
+    parser.runs(_status, "kofn status")
+
+
+def _status(args: Args) -> None:
+    with connected(args) as (client, report):
+        nodes = client.status(report=report)
+    rows = [
+        (
+            node.name,
+            node.role,
+            node.address,
+            "up" if node.up else "down",
+            node.device or "-",
+            "-" if node.secrets is None else node.secrets,
+            f"{names.spell(node.certificate_expires - time.time())} left" if node.certificate_expires else "-",
+            node.problem,
+        )
+        for node in nodes
+    ]
+    output.listing(args, ("NODE", "ROLE", "ADDRESS", "STATE", "DEVICE", "SHARES", "CERTIFICATE", ""), rows, "")
+    args.partial = {**report.as_json(), "nodes": as_json(nodes)}
+    if not any(node.up for node in nodes):
+        raise UnavailableError("no node can be reached; is the cluster running?")
+    output.result(args, args.partial)
+
+
+def add_verify(parser: Parser) -> None:
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: every secret that you can see")
+    parser.add_argument("--all", action="store_true", help="the same as giving no name")
+    network.add_profile(parser)
+    parser.runs(_verify, "kofn verify root-key", "kofn verify --all")
+
+
+def _verify(args: Args) -> None:
+    with connected(args) as (client, _):
+        found = [client.verify(name) for name in args.names or [each.name for each in client.list()]]
+    rows = [
+        (
+            each.name,
+            f"{len(each.good)} of {len(each.good) + len(each.damaged) + len(each.absent)}",
+            each.threshold,
+            f"{each.margin} more" if each.margin >= 0 else "cannot be recovered",
+            "; ".join(f"{node}: {why}" for node, why in (each.damaged | each.absent).items()),
+        )
+        for each in found
+    ]
+    output.listing(args, ("NAME", "GOOD", "NEEDS", "CAN LOSE", "PROBLEMS"), rows, "No secrets.")
+    args.partial = {"secrets": as_json(found), "healthy": all(each.healthy for each in found)}
+    if lost := [each.name for each in found if each.margin < 0]:
+        raise NotEnoughError(f"too few good shares of {', '.join(map(repr, lost[:10]))}")
+    if any(each.damaged for each in found):
+        output.say("To replace the damaged shares: kofn repair --all")
+    output.result(args, args.partial)
+
+
+def add_requests(parser: Parser) -> None:
+    parser.add_argument("--closed", action="store_true", help="also those recently served or denied")
+    network.add_profile(parser)
+    parser.runs(_requests, "kofn requests")
+
+
+def _requests(args: Args) -> None:
+    with connected(args) as (client, report):
+        found = client.requests(closed=args.closed, partial=True, report=report)
+    if not args.json:
+        for request in found:
+            print(*map(output.plain, _request_lines(request)), "", sep="\n")
+    if not found:
+        output.say("No open requests.")
+    network.finish_list(args, report, "requests", as_json(found))
+
+
+def _request_lines(request: RequestInfo) -> list[str]:
+    lines = [f"{request.id}: {request.user} asks to {request.operation} {request.name!r} ({date(request.created)})"]
+    if request.new_terms:
+        lines.append(f"  new terms:   {network.terms_words(request.new_terms)}")
+    if request.reason:
+        lines.append(f"  reason:      {request.reason}")
+    if request.approved_by:
+        lines.append(f"  approved by: {', '.join(request.approved_by)}")
+    return [*lines, f"  state:       {request.state}"]
+
+
+def add_approve(parser: Parser) -> None:
+    _add_decision(parser, "approve")
+
+
+def add_deny(parser: Parser) -> None:
+    _add_decision(parser, "deny")
+
+
+def _add_decision(parser: Parser, verb: str) -> None:
+    def run(args: Args) -> None:
+        with connected(args) as (client, report):
+            request = (client.approve if verb == "approve" else client.deny)(args.id, report=report)
+        output.say("Approved." if verb == "approve" else "Denied.", *_request_lines(request))
+        output.result(args, {**report.as_json(), "request": request.id, "standing": as_json(request)})
+
+    parser.add_argument("id", metavar="ID", help="the request's id, or its first six digits or more")
+    network.add_profile(parser)
+    parser.runs(run, f"kofn {verb} 5d41402abc4b2a76b9719d911017c592")
+
+
+def add_audit(parser: Parser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="only this secret")
+    parser.add_argument("--limit", type=positive, metavar="N", help="show only the last N events")
+    parser.add_argument(
+        "--accept",
+        action="append",
+        default=[],
+        metavar="NODE",
+        help="forget the head of a log known to be restored or new",
+    )
+    network.add_profile(parser)
+    parser.runs(_audit, "kofn audit", "kofn audit root-key --limit 20")
+
+
+def _audit(args: Args) -> None:
+    with connected(args) as (client, report):
+        audit = client.audit(args.name, limit=args.limit, accept=args.accept, report=report)
+    rows = [
+        (
+            date(each.time),
+            each.user or each.via,
+            each.action,
+            each.name,
+            each.request[:8],
+            " ".join(each.holders),
+            each.detail,
+        )
+        for each in audit.events
+    ]
+    output.listing(args, ("TIME", "WHO", "WHAT", "SECRET", "REQUEST", "HOLDERS", ""), rows, "Nothing is logged.")
+    if audit.tampered:
+        args.partial = {**report.as_json(), "events": as_json(audit.events), "tampered": audit.tampered}
+        raise Error("; ".join(f"the log of {node} does not hold: {why}" for node, why in audit.tampered.items()))
+    if audit.incomplete:
+        report.facts["incomplete"] = audit.incomplete
+    network.finish_list(args, report, "events", as_json(audit.events))

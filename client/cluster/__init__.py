@@ -1,0 +1,1 @@
+"""Setting a cluster up: its CA, its members' folders, and running it on one machine."""

@@ -1,0 +1,180 @@
+"""Dealing, replacing, resharing and deleting."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import BinaryIO, NamedTuple
+
+from kofn.common import split, system
+from kofn.common.errors import ConflictError, Error, RefusedError, StaleRosterError, UnreachableError
+from kofn.common.net import names, outcomes, policy, requests, rpcs, transfer
+from kofn.common.net.identity import COMBINER, DEALER
+from kofn.common.net.versions import Version
+from kofn.common.options import SplitOptions
+from kofn.common.report import Report
+from kofn.network import approvals, terms
+from kofn.network.approvals import Waiting
+from kofn.network.session import Session
+from kofn.network.terms import Wishes
+from kofn.proto.records_pb2 import DEAL, DELETE, REPLACE, RESHARE, Intent, Operation, Signed, Terms
+from kofn.proto.services_pb2 import DealPart, Recovery
+
+
+class Attempt(NamedTuple):
+    """What every request has besides its content."""
+
+    request: str | None
+    reason: str
+    waiting: Waiting
+    report: Report
+
+
+class Content(NamedTuple):
+    source: BinaryIO
+    scheme: str | None
+    covers: tuple[bytes, ...] = ()
+    binary: bool = False
+
+
+def deal(
+    session: Session,
+    name: str,
+    content: Content,
+    threshold: int | None,
+    replace: bool,
+    wishes: Wishes,
+    attempt: Attempt,
+) -> Terms:
+    with system.explained():
+        head = system.read_fully(content.source, transfer.CHUNK)
+    short = len(head) < transfer.CHUNK
+
+    def blocks() -> Iterator[bytes]:
+        yield head
+        with system.explained():
+            while not short and (block := system.read_fully(content.source, transfer.CHUNK)):
+                yield block
+
+    def send(current: Version | None) -> Terms:
+        old = current.terms if current and not current.deleted else None
+        if old and not replace:
+            raise policy.taken(name)
+
+        def wanted() -> Terms:
+            made = terms.build(session.profile.trust, session.profile.name, old, content.scheme, threshold, wishes)
+            made.covered, made.binary = bool(content.covers), content.binary
+            split.carrier_for(SplitOptions(0, 0, made.scheme, content.covers, binary=content.binary))
+            if names.is_reserved(name):
+                made.policy.Clear()
+            return made
+
+        def call(dealer: str) -> Terms:
+            intent, approved = _prepare(session, REPLACE if old else DEAL, name, current, wanted, attempt)
+            first = DealPart(
+                request=session.sign_request(intent, approved, dealer=dealer),
+                predecessor=current.record if current else b"",
+                covers=map(len, content.covers),
+            )
+            with _unknown_if_cut(name):
+                transfer.upload(session.peers, dealer, first, chain(content.covers, blocks()), attempt.report)
+            return intent.terms
+
+        return session.through(DEALER, call, lambda error: short and _never_started(error))
+
+    if not short or replace or attempt.request:
+        return send(session.lookup(name))
+    try:
+        return send(None)  # Most names are new, and asking first would cost a round trip.
+    except ConflictError as conflict:
+        try:
+            current = session.lookup(name)
+        except RefusedError:
+            raise conflict from None
+        if current is None:
+            raise
+    attempt.report.verdicts.clear()
+    return send(current)
+
+
+def delete(session: Session, name: str, attempt: Attempt) -> None:
+    current = existing(session, name)
+
+    def call(dealer: str) -> None:
+        intent, approved = _prepare(session, DELETE, name, current, None, attempt)
+        first = DealPart(request=session.sign_request(intent, approved, dealer=dealer), predecessor=current.record)
+        with _unknown_if_cut(name):
+            transfer.upload(session.peers, dealer, first, (), attempt.report)
+
+    session.through(DEALER, call, _never_started)
+
+
+def reshared_terms(session: Session, old: Terms, name: str, threshold: int | None, wishes: Wishes) -> Terms:
+    made = terms.build(session.profile.trust, session.profile.name, old, None, threshold, wishes)
+    made.covered, made.binary = old.covered, old.binary
+    if names.is_reserved(name):
+        made.policy.Clear()
+    return made
+
+
+def reshare(session: Session, name: str, threshold: int | None, wishes: Wishes, face: bytes, attempt: Attempt) -> Terms:
+    current = existing(session, name)
+
+    def wanted() -> Terms:
+        return reshared_terms(session, current.terms, name, threshold, wishes)
+
+    def call(combiner: str) -> Terms:
+        intent, approved = _prepare(session, RESHARE, name, current, wanted, attempt)
+        request = session.sign_request(intent, approved, combiner=combiner, dealer=session.reach(DEALER))
+        with _unknown_if_cut(name):
+            ended = session.peers.call(
+                combiner, rpcs.RESHARE, Recovery(request=request, face=face, record=current.record), None
+            )
+        outcomes.absorb(ended, attempt.report)
+        return intent.terms
+
+    return session.through(COMBINER, call, _never_started)
+
+
+def existing(session: Session, name: str) -> Version:
+    current = session.lookup(name)
+    if current is None or current.deleted:
+        raise policy.not_found(name)
+    return current
+
+
+def _prepare(
+    session: Session,
+    operation: "Operation",
+    name: str,
+    current: Version | None,
+    wanted: Callable[[], Terms] | None,
+    attempt: Attempt,
+) -> tuple[Intent, list[Signed]]:
+    """The intent to sign and its approvals, once the old policy lets it go ahead."""
+    gated = current is not None and policy.must_wait(current.policy)
+    if attempt.request:
+        intent = approvals.resume(session, attempt.request, name, operation)
+    else:
+        intent = approvals.new_intent(operation, name, attempt.reason)
+        if current:
+            intent.predecessor.CopyFrom(current.as_predecessor())
+        if wanted:
+            intent.terms.CopyFrom(wanted())
+        requests.read_intent(intent.SerializeToString())
+        if gated:
+            intent = approvals.own_open_request(session, intent) or intent
+    return intent, approvals.clear(session, intent, current, attempt.waiting) if gated or attempt.request else []
+
+
+def _never_started(error: Error) -> bool:
+    return isinstance(error, StaleRosterError)
+
+
+@contextmanager
+def _unknown_if_cut(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreachableError as error:
+        raise UnreachableError(
+            f"{error}; the change to {name!r} may or may not have been made: see kofn list"
+        ) from None

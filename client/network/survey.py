@@ -1,0 +1,98 @@
+"""Looking at the cluster without opening anything: its nodes, its secrets and their health."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from kofn.common.errors import Error, RefusedError, UnavailableError
+from kofn.common.net import names, policy, rpcs
+from kofn.common.net.identity import COMBINER, DEALER, NODES
+from kofn.common.net.profile import expiry_warning
+from kofn.common.net.relay import SILENT
+from kofn.common.net.requests import SKEW
+from kofn.common.net.versions import majority
+from kofn.common.report import Report
+from kofn.network.results import Health, NodeInfo
+from kofn.network.session import Session
+from kofn.proto.queries_pb2 import ListQuery, NodeStatus, Query
+from kofn.proto.records_pb2 import Summary
+from kofn.proto.services_pb2 import Nothing
+
+PAGE = 500
+
+
+def status(session: Session, report: Report) -> list[NodeInfo]:
+    found: dict[str, NodeStatus | str] = {}
+    try:
+        answers = session.ask(Query(status=True))
+        found |= {**answers.silent, **{node: str(error) for node, error in answers.failed.items()}}
+        found |= {node: answer.status for node, answer in answers.given.items()}
+    except UnavailableError:
+        found |= dict.fromkeys(session.profile.trust.participants, "cannot be reached")
+    trust = session.profile.trust
+    calls = session.peers.fan_out(rpcs.STATUS, dict.fromkeys(trust.named(DEALER, COMBINER), Nothing()), 2)
+    found |= {node: str(reply) if isinstance(reply, Error) else reply for node, reply in calls.until(lambda: False)}
+    nodes = []
+    for name in trust.named(*NODES):
+        member, seen = trust.members[name], found.get(name, SILENT)
+        info = NodeInfo(name, member.role, session.profile.settings.addresses.get(name, member.address), up=False)
+        if isinstance(seen, str):
+            nodes.append(info._replace(problem=seen))
+            continue
+        info = info._replace(
+            up=True, version=seen.version, certificate_expires=seen.certificate_expires, roster=seen.roster
+        )
+        nodes.append(info._replace(device=seen.device) if seen.device else info._replace(secrets=seen.secrets))
+        if warning := expiry_warning(name, seen.certificate_expires):
+            report.note(warning)
+        if abs(skew := seen.time - time.time()) > SKEW / 5:
+            report.note(f"{name}'s clock is {names.spell(abs(skew))} off this machine's; at 5m, requests fail")
+    return nodes
+
+
+def summaries(session: Session, report: Report, after: str = "", page: int = PAGE) -> Iterator[Summary]:
+    """The secrets that the user can see, by name. Sets the fact "incomplete" if too few participants answer."""
+    while True:
+        answers = session.ask(Query(list=ListQuery(after=after, limit=page)))
+        answers.require_some()
+        answers.name_absent(report)
+        if lack := answers.gap(of_cluster=True):
+            report.facts["incomplete"] = lack
+        views: dict[str, list[Summary]] = {}
+        for answer in answers.given.values():
+            for name, summary in {each.name: each for each in answer.summaries if each.name > after}.items():
+                views.setdefault(name, []).append(summary)
+        # Past the shortest page that has more to come, some participant's view is missing.
+        ends = [each.summaries[-1].name for each in answers.given.values() if each.more and each.summaries]
+        end = min((name for name in ends if name > after), default=None)
+        agreement = min(len(answers.given), majority(len(answers.participants)))
+        for name in sorted(name for name in views if end is None or name <= end):
+            if len(views[name]) >= agreement and all(view == views[name][0] for view in views[name]):
+                yield views[name][0]
+                continue
+            with suppress(RefusedError):  # Some participant is behind or lying: let the proofs decide.
+                if (current := session.lookup(name)) and not current.deleted:
+                    yield current.summary()
+        if end is None:
+            return
+        after = end
+
+
+def verify(session: Session, name: str) -> Health:
+    answers = session.ask(Query(verify=name))
+    current = session.newest(name, answers)
+    if current is None or current.deleted:
+        raise policy.not_found(name)
+    good, damaged, absent = [], {}, {}
+    for holder in current.terms.holders:
+        answer = answers.given.get(holder)
+        if answer is None:
+            absent[holder] = str(answers.failed.get(holder) or answers.silent.get(holder, "it has left the cluster"))
+        elif answer.record != current.record:
+            absent[holder] = "it has not caught up with this version yet"
+        elif answer.problem:
+            damaged[holder] = answer.problem
+        else:
+            good.append(holder)
+    threshold = current.terms.threshold
+    return Health(name, current.number, threshold, good, damaged, absent, len(good) - threshold)

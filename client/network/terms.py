@@ -1,0 +1,99 @@
+"""From the options that a user gives to the terms that they sign."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+from kofn.common import schemes
+from kofn.common.errors import InputError
+from kofn.common.net import names
+from kofn.common.net.identity import PARTICIPANT, PEOPLE
+from kofn.common.net.trust import Trust
+from kofn.common.net.versions import majority
+from kofn.proto.records_pb2 import Policy, Terms
+
+
+class Wishes(TypedDict, total=False):
+    """Holders and policy. What is left out or None stays as it was, or takes its default in a new secret."""
+
+    holders: Sequence[str] | None
+    swap: Mapping[str, str] | None
+    """Holders to exchange, old for new."""
+    owners: Sequence[str] | None
+    """A new secret's dealer is an owner too. In a change, this is the whole list."""
+    allow: Sequence[str] | None
+    approvers: Sequence[str] | None
+    approvals: int | None
+    """By default, all the approvers."""
+    delay: str | float | None
+    """Seconds, or text such as "1h"."""
+    expires: str | float | None
+    """From now, in the same forms; 0 for never."""
+    require_face: bool | None
+
+
+def build(
+    trust: Trust, user: str, old: Terms | None, scheme: str | None, threshold: int | None, wishes: Wishes
+) -> Terms:
+    if unknown := wishes.keys() - Wishes.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    info = schemes.named(scheme or (old.scheme if old else "shamir"))
+    if (named := wishes.get("holders")) is not None:
+        holders = _distinct(named)
+    else:
+        # An n-of-n scheme takes as many holders as -k says, or as it allows.
+        holders = list(old.holders) if old else trust.participants
+        holders = holders[: min(info.max_shares, threshold or info.max_shares) if info.all_needed else info.max_shares]
+    holders = _distinct([(wishes.get("swap") or {}).get(holder, holder) for holder in holders])
+    for holder in holders:
+        if named is None and holder not in trust.participants and holder in trust.members:
+            raise InputError(f"{holder} has left the cluster; reshare with --swap {holder}=NODE, or name each --holder")
+        trust.member(holder, [PARTICIPANT], "participant")
+    if threshold is None and not info.all_needed:
+        threshold = old.threshold if old else max(2, majority(len(holders)))
+    threshold, _ = schemes.counts(info.name, threshold, len(holders))
+    return Terms(scheme=info.name, threshold=threshold, holders=holders, policy=_policy(trust, user, old, wishes))
+
+
+def _policy(trust: Trust, user: str, old: Terms | None, wishes: Wishes) -> Policy:
+    def people(given: Sequence[str] | None, kept: Sequence[str]) -> list[str]:
+        if given is None:
+            return list(kept)
+        return [trust.member(name, PEOPLE, "user").name for name in _distinct(given)]
+
+    was = old.policy if old else Policy()
+    owners = people(wishes.get("owners"), was.owners)
+    rules = Policy(
+        owners=owners if old else _distinct([user, *owners]),
+        allowed=people(wishes.get("allow"), was.allowed),
+        approvers=people(wishes.get("approvers"), was.approvers),
+        delay=was.delay,
+        expires=was.expires,
+        require_face=was.require_face if (face := wishes.get("require_face")) is None else face,
+    )
+    if (approvals := wishes.get("approvals")) is None:
+        changed = wishes.get("approvers") is not None
+        # Nobody approves their own request, so the default is all the approvers that an owner can call on.
+        approvals = _most_approvals(rules) if changed else was.approvals
+    if not 0 <= approvals <= len(rules.approvers):
+        raise InputError(
+            f"{approvals} approvals cannot be had from {len(rules.approvers)} approvers; name more with --approver"
+        )
+    if approvals > _most_approvals(rules) or (rules.approvers and not _most_approvals(rules) and not old):
+        raise InputError("no owner could ever get those approvals, since nobody may approve their own request")
+    rules.approvals = approvals
+    if (delay := wishes.get("delay")) is not None:
+        rules.delay = names.duration(delay)
+    if (expires := wishes.get("expires")) is not None:
+        rules.expires = (seconds := names.duration(expires)) and int(time.time()) + seconds
+        if 0 < seconds <= rules.delay:
+            raise InputError("the secret would expire before its delay could pass")
+    return rules
+
+
+def _most_approvals(rules: Policy) -> int:
+    return max((len(set(rules.approvers) - {owner}) for owner in rules.owners), default=len(rules.approvers))
+
+
+def _distinct(items: Sequence[str]) -> list[str]:
+    return [items] if isinstance(items, str) else list(dict.fromkeys(items))

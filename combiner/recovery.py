@@ -1,0 +1,90 @@
+"""One user's request, from the holders' shares to the secret."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kofn.combiner.gather import gather
+from kofn.combiner.tally import Tally
+from kofn.common import bundle, combine, extras, schemes
+from kofn.common.core import quorum, stream
+from kofn.common.core.quorum import Quorum
+from kofn.common.core.share import Part
+from kofn.common.errors import InputError, NotFoundError, RefusedError
+from kofn.common.net import names, rpcs
+from kofn.common.net.peers import Peers
+from kofn.common.net.requests import Asked
+from kofn.common.net.versions import Version
+from kofn.common.options import CombineOptions
+from kofn.common.report import Report
+from kofn.proto.services_pb2 import Conclusion, Recovery, ReleaseCall
+
+_SEALED = "the sealed file"
+
+
+class Opened(NamedTuple):
+    chunks: Iterable[bytes]
+    files: list[bytes]
+    """The holders' pictures, if the shares are pictures."""
+
+
+class Job:
+    def __init__(self, peers: Peers, call: Recovery, asked: Asked, report: Report) -> None:
+        self._peers, self._call, self._asked, self._report = peers, call, asked, report
+        self._device = peers.profile.settings.device
+
+    def gather(self) -> tuple[Version, Quorum]:
+        """Get k good key shares, passing the face gate if the holders ask for it."""
+        name = self._asked.intent.name
+        tally = gather(self._peers, name, ReleaseCall(request=self._call.request, record=self._call.record))
+        if tally.wants_face():
+            self._check_face()
+            tally = gather(self._peers, name, ReleaseCall(request=self._call.request, face_matched=True))
+        version, found = self._quorum(tally, self._report)
+        self._report.facts.update(name=name, version=version.number, scheme=version.terms.scheme)
+        return version, found
+
+    def open(self, found: Quorum) -> Opened:
+        report, call = self._report, self._call
+        if found.manifest.scheme != schemes.BUNDLE:
+            if call.payload:
+                raise InputError("--payload goes with secrets of the nmf scheme")
+            return Opened(stream.reassemble(found, report, schemes.backend(self._device)), [])
+        if sum(share.header.body_length for share in found.shares) > bundle.MAX_TOTAL:
+            raise InputError("the shares are past the limit for the picture schemes")
+        holders = {share.header.share: share.source for share in found.shares}
+        bundles = {holders[index]: bundle.unpack(body) for index, body in found.bodies(report).items()}
+        files = [Part.of(holder, each.share) for holder, each in bundles.items()]
+        files += [Part.of(_SEALED, each.sealed) for each in bundles.values() if each.HasField("sealed")][:1]
+        chunks = list(combine.combine(files, CombineOptions(call.payload, call.draw, device=self._device), report))
+        report.verdicts.pop(_SEALED, None)
+        return Opened(chunks, [each.share for each in bundles.values()])
+
+    def conclude(self, *, served: bool) -> None:
+        call = Conclusion(request=self._call.request, served=served)
+        calls = self._peers.fan_out(rpcs.CONCLUDE, dict.fromkeys(self._peers.profile.trust.participants, call))
+        list(calls.stragglers(2))
+
+    def _quorum(self, tally: Tally, report: Report) -> tuple[Version, Quorum]:
+        error = None if tally.recovered() else tally.error()
+        tally.judge(report, error)
+        if error:
+            raise error
+        assert tally.best is not None
+        return tally.best, quorum.assemble(tally.shares(), report, schemes.backend(self._device))
+
+    def _check_face(self) -> None:
+        user = self._asked.user.name
+        if not self._call.face:
+            raise RefusedError(f"{self._asked.intent.name!r} needs a face check; give --face with a photo of {user}")
+        gate = extras.load("kofn.common.face.gate", "the combiner's face check")
+        face = gate.find(self._call.face)  # Before the holders count a try: a photo with no face is not one.
+        tally = gather(self._peers, names.template(user), ReleaseCall(request=self._call.request, template=True))
+        try:
+            _, found = self._quorum(tally, Report())
+        except NotFoundError as error:
+            raise RefusedError(str(error)) from None
+        # The score stays here, since it would guide someone who is trying photo after photo.
+        if not gate.match(b"".join(stream.reassemble(found, Report())), face).accepted:
+            self.conclude(served=False)
+            raise RefusedError(f"the face does not match the one enrolled for {user}")
+        self._report.facts["face"] = "matched"

@@ -1,0 +1,61 @@
+"""Every call of services.proto: its types, and the roles that may make it."""
+
+from typing import Generic, NamedTuple, TypeVar
+
+from google.protobuf.message import Message
+
+from kofn.common.net.identity import COMBINER, DEALER, MEMBERS, PARTICIPANT, PEOPLE
+from kofn.proto import services_pb2 as wire
+from kofn.proto.queries_pb2 import NodeStatus
+from kofn.proto.records_pb2 import Signed
+
+Call = TypeVar("Call", bound=Message)
+Reply = TypeVar("Reply", bound=Message)
+
+MAX_MESSAGE = 24 << 20
+MAX_READ = 1 << 20
+INLINE = 64 << 10
+"""A share up to this long travels in one message, and is kept in the participant's database."""
+ROSTER_HEADER = "kofn-roster"
+ERROR_TRAILER = "kofn-error"
+
+
+class Rpc(NamedTuple, Generic[Call, Reply]):
+    path: str
+    call: type[Call]
+    reply: type[Reply]
+    roles: frozenset[str]
+    uploads: bool = False
+    downloads: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+def _rpc(service: str, name: str, call: type[Call], reply: type[Reply], *roles: str) -> Rpc[Call, Reply]:
+    method = wire.DESCRIPTOR.services_by_name[service].methods_by_name[name]
+    assert (method.input_type, method.output_type) == (call.DESCRIPTOR, reply.DESCRIPTOR)
+    path = f"/{method.containing_service.full_name}/{name}"
+    return Rpc(path, call, reply, frozenset(roles), method.client_streaming, method.server_streaming)
+
+
+EXCHANGE = _rpc("Node", "Exchange", Signed, Signed, *MEMBERS)
+STATUS = _rpc("Node", "Status", wire.Nothing, NodeStatus, *MEMBERS)
+
+DEAL = _rpc("Dealer", "Deal", wire.DealPart, wire.Outcome, *PEOPLE, COMBINER)
+
+RECOVER = _rpc("Combiner", "Recover", wire.Recovery, wire.RecoveredPart, *PEOPLE)
+RESHARE = _rpc("Combiner", "Reshare", wire.Recovery, wire.Outcome, *PEOPLE)
+RELAY = _rpc("Combiner", "Relay", Signed, wire.Relayed, *PEOPLE)
+
+STAGE = _rpc("Participant", "Stage", wire.StagePart, wire.Staged, DEALER)
+UPLOAD = _rpc("Participant", "Upload", wire.StagePart, wire.Staged, DEALER)
+COMMIT = _rpc("Participant", "Commit", wire.Proof, wire.Committed, DEALER)
+WITHDRAW = _rpc("Participant", "Withdraw", wire.Withdrawal, wire.Nothing, DEALER)
+RELEASE = _rpc("Participant", "Release", wire.ReleaseCall, wire.Released, COMBINER)
+READ = _rpc("Participant", "Read", wire.ReadCall, wire.Chunk, COMBINER)
+CONCLUDE = _rpc("Participant", "Conclude", wire.Conclusion, wire.Nothing, COMBINER)
+ASK = _rpc("Participant", "Ask", Signed, Signed, COMBINER, *PEOPLE)
+CHANGES = _rpc("Participant", "Changes", wire.Cursor, wire.ChangeList, PARTICIPANT)
+FETCH = _rpc("Participant", "Fetch", wire.Names, wire.Proofs, PARTICIPANT)

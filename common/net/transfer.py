@@ -1,0 +1,67 @@
+"""Moving a secret to the dealer. A stream counts only if it ends with its own length and digest."""
+
+from collections.abc import Iterable, Iterator
+
+from blake3 import blake3
+
+from kofn.common.errors import UnavailableError
+from kofn.common.net import outcomes, rpcs
+from kofn.common.net.peers import Peers
+from kofn.common.report import Report
+from kofn.proto.services_pb2 import DealPart, End
+
+CHUNK = 1 << 20
+
+
+class Tally:
+    """The length and digest of what has passed."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self._hash = blake3()
+
+    def add(self, data: bytes) -> bytes:
+        self.length += len(data)
+        self._hash.update(data)
+        return data
+
+    def end(self) -> End:
+        return End(length=self.length, digest=self._hash.digest())
+
+    def check(self, end: End) -> None:
+        if end != self.end():
+            raise UnavailableError("the transfer broke off before its end")
+
+
+def in_chunks(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        if len(block) <= 2 * CHUNK:
+            yield block
+        else:
+            yield from (block[start : start + CHUNK] for start in range(0, len(block), CHUNK))
+
+
+def upload(peers: Peers, dealer: str, first: DealPart, blocks: Iterable[bytes], report: Report) -> None:
+    """Send `first` and the data to a dealer, and raise unless the change is acknowledged."""
+    failures: list[Exception] = []
+
+    def parts() -> Iterator[DealPart]:
+        tally, part = Tally(), DealPart()
+        part.CopyFrom(first)
+        try:
+            for place, chunk in enumerate(in_chunks(blocks)):
+                if place:
+                    yield part
+                    part = DealPart()
+                part.data = tally.add(chunk)
+        except Exception as error:  # noqa: BLE001 (gRPC's thread would log and swallow it; it is raised below)
+            failures.append(error)
+            return
+        part.end.CopyFrom(tally.end())
+        yield part
+
+    try:
+        outcomes.absorb(peers.call(dealer, rpcs.DEAL, parts(), timeout=None), report)
+    finally:
+        if failures:
+            raise failures[0] from None

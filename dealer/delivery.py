@@ -1,0 +1,83 @@
+"""Sending one holder its share: in a single message if it is short, else as a stream."""
+
+import queue
+import time
+from contextlib import suppress
+
+from kofn.common.core.backends import Buffer
+from kofn.common.core.manifest import MAX_HEADER, Header
+from kofn.common.errors import ConflictError, Error, UnreachableError
+from kofn.common.net import rpcs
+from kofn.common.net.peers import Peers, Pending
+from kofn.proto.records_pb2 import Signed
+from kofn.proto.services_pb2 import Staged, StagePart
+
+_POLL = 0.05
+
+
+class DeliveryError(Exception):
+    """A holder refused or failed before its share was complete."""
+
+    def __init__(self, node: str, error: Error) -> None:
+        self.node, self.error = node, error
+
+
+class Delivery:
+    """A `Sink`. A participant that only votes gets one too, to which nothing is written."""
+
+    def __init__(self, peers: Peers, node: str, opening: StagePart) -> None:
+        self._peers, self._node = peers, node
+        self._part = StagePart()
+        self._part.CopyFrom(opening)
+        self._queue: queue.Queue[StagePart | None] = queue.Queue(2)
+        self._upload: Pending[Staged] | None = None
+
+    def write(self, piece: Buffer) -> None:
+        self._part.data += bytes(piece)
+        if self._upload or len(self._part.data) > rpcs.INLINE - MAX_HEADER:
+            self._send()
+
+    def finish(self, header: Header, hashes: bytes) -> None:
+        for start in range(0, header.list_length, rpcs.MAX_READ):
+            self.write(hashes[start : start + rpcs.MAX_READ])
+        self._part.header = header.pack()
+
+    def seal(self, manifest: Signed) -> Pending[Staged]:
+        """Send the last part."""
+        self._part.manifest.CopyFrom(manifest)
+        if self._upload is None:
+            return self._peers.start(self._node, rpcs.STAGE, self._part)
+        self._send()
+        self._put(None)
+        return self._upload
+
+    def close(self) -> None:
+        """End an upload that is still open, and free the thread that feeds it."""
+        if self._upload:
+            self._upload.future.cancel()
+            with suppress(queue.Empty):
+                while True:
+                    self._queue.get_nowait()
+            self._queue.put(None)
+
+    def _send(self) -> None:
+        if self._upload is None:
+            self._upload = self._peers.start(self._node, rpcs.UPLOAD, iter(self._queue.get, None), timeout=None)
+        self._put(self._part)
+        self._part = StagePart()
+
+    def _put(self, part: StagePart | None) -> None:
+        assert self._upload is not None
+        deadline = time.monotonic() + self._peers.profile.settings.limits.stall
+        while not self._upload.future.done():
+            with suppress(queue.Full):
+                return self._queue.put(part, timeout=_POLL)
+            if time.monotonic() > deadline:
+                raise DeliveryError(self._node, UnreachableError(f"{self._node} stopped taking its share"))
+        if part is None or part.HasField("manifest"):
+            return None  # The reply is taken with all the others.
+        try:
+            self._upload.result()
+        except Error as error:
+            raise DeliveryError(self._node, error) from None
+        raise DeliveryError(self._node, ConflictError("the secret has changed since this request was made"))

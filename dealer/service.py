@@ -1,0 +1,103 @@
+"""The dealer's gRPC handler. It keeps nothing between calls, and writes no secret to disk."""
+
+import io
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from typing import BinaryIO, cast
+
+from kofn.common import bundle, compute, schemes, split, system
+from kofn.common.core.dealing import Sink
+from kofn.common.core.manifest import Manifest
+from kofn.common.errors import Error, InputError, RefusedError, UnavailableError
+from kofn.common.net import outcomes, requests, rpcs
+from kofn.common.net.identity import COMBINER, PEOPLE, Identity
+from kofn.common.net.profile import Profile
+from kofn.common.net.server import Node
+from kofn.common.net.transfer import Tally
+from kofn.common.options import SplitOptions
+from kofn.common.report import Report
+from kofn.common.schemes import shamir
+from kofn.dealer.change import Change
+from kofn.proto.queries_pb2 import NodeStatus
+from kofn.proto.records_pb2 import DELETE, RECOVER, RESHARE, Terms
+from kofn.proto.services_pb2 import DealPart, Outcome
+
+MAX_COVERS = 256 << 20
+
+
+class Incoming:
+    """The data of a Deal call as a file, whose end is reached only through a valid end marker."""
+
+    def __init__(self, parts: Iterator[DealPart]) -> None:
+        self._parts, self._tally = parts, Tally()
+        self._buffer, self._ended = io.BytesIO(), False
+
+    def read(self, length: int) -> bytes:
+        while not (data := self._buffer.read(length)) and not self._ended:
+            part = next(self._parts, None)
+            if part is None:
+                raise UnavailableError("the upload broke off before its end; nothing was changed")
+            self._buffer = io.BytesIO(self._tally.add(part.data))
+            if part.HasField("end"):
+                self._tally.check(part.end)
+                self._ended = True
+        return data
+
+
+class Dealer(Node):
+    def __init__(self, profile: Profile) -> None:
+        super().__init__(profile)
+        self._device = compute.prepare(profile.settings.device)
+        self.offer(rpcs.DEAL, self._deal)
+
+    def status(self) -> NodeStatus:
+        status = super().status()
+        status.device = self._device
+        return status
+
+    def _deal(self, caller: Identity, parts: Iterator[DealPart]) -> Outcome:
+        report = Report()
+        try:
+            self._change(caller, parts, report)
+        except Error as error:
+            return outcomes.outcome(report, error)
+        return outcomes.outcome(report)
+
+    def _change(self, caller: Identity, parts: Iterator[DealPart], report: Report) -> None:
+        first = next(parts, DealPart())
+        request, asked = requests.open_request(first.request, self.profile.trust, time.time())
+        requests.check_addressee(request.dealer, self.profile.name)
+        operation, terms = asked.intent.operation, asked.intent.terms
+        # Approvers of a reshare count on the secret staying the same, so it may come only from the combiner.
+        sender, roles = (request.combiner, {COMBINER}) if operation == RESHARE else (asked.user.name, PEOPLE)
+        if operation == RECOVER or caller.name != sender or caller.role not in roles:
+            raise RefusedError(f"{caller.name} may not send this request to {asked.verb}")
+        change = Change(self.peers, first.request, asked, first.predecessor, report)
+        if operation == DELETE:
+            return change.run(None)
+        source = cast(BinaryIO, Incoming(chain([first], parts)))
+        with ExitStack() as stack:
+            if terms.scheme != "shamir" or terms.covered or not first.HasField("end"):
+                stack.enter_context(self.guards.stream())
+            options = self._options(terms, first.covers, source)
+            return change.run(lambda sinks: _scatter(source, options, sinks, report))
+
+    def _options(self, terms: Terms, covers: Sequence[int], source: BinaryIO) -> SplitOptions:
+        if sum(covers) > MAX_COVERS or len(covers) > 255:
+            raise InputError(f"the covers are over the limit of 255 photos and {MAX_COVERS >> 20} MiB together")
+        if bool(covers) != terms.covered:
+            raise InputError(
+                "this request was made with covers; give --cover" if terms.covered else "unexpected covers"
+            )
+        counts = schemes.counts(terms.scheme, terms.threshold, len(terms.holders))
+        photos = tuple(system.read_fully(source, length) for length in covers)
+        return SplitOptions(*counts, terms.scheme, photos, binary=terms.binary, device=self.profile.settings.device)
+
+
+def _scatter(source: BinaryIO, options: SplitOptions, sinks: Sequence[Sink], report: Report) -> Manifest:
+    if split.streams(options):
+        return shamir.scatter(source, options, sinks)
+    secret = system.read_up_to(source, schemes.named(options.scheme).max_size, "the secret")
+    return bundle.scatter(secret, options, sinks, report)

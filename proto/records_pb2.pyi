@@ -1,0 +1,263 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Operation(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    OPERATION_UNSPECIFIED: _ClassVar[Operation]
+    RECOVER: _ClassVar[Operation]
+    DEAL: _ClassVar[Operation]
+    REPLACE: _ClassVar[Operation]
+    RESHARE: _ClassVar[Operation]
+    DELETE: _ClassVar[Operation]
+OPERATION_UNSPECIFIED: Operation
+RECOVER: Operation
+DEAL: Operation
+REPLACE: Operation
+RESHARE: Operation
+DELETE: Operation
+
+class Signed(_message.Message):
+    __slots__ = ("body", "certificate", "signature")
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    CERTIFICATE_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    body: bytes
+    certificate: bytes
+    signature: bytes
+    def __init__(self, body: _Optional[bytes] = ..., certificate: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
+
+class Roster(_message.Message):
+    __slots__ = ("number", "members", "former_authorities")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    FORMER_AUTHORITIES_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    members: _containers.RepeatedCompositeFieldContainer[Member]
+    former_authorities: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, number: _Optional[int] = ..., members: _Optional[_Iterable[_Union[Member, _Mapping]]] = ..., former_authorities: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class Member(_message.Message):
+    __slots__ = ("name", "role", "address", "terms")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    role: str
+    address: str
+    terms: _containers.RepeatedCompositeFieldContainer[Term]
+    def __init__(self, name: _Optional[str] = ..., role: _Optional[str] = ..., address: _Optional[str] = ..., terms: _Optional[_Iterable[_Union[Term, _Mapping]]] = ...) -> None: ...
+
+class Term(_message.Message):
+    __slots__ = ("joined", "left")
+    JOINED_FIELD_NUMBER: _ClassVar[int]
+    LEFT_FIELD_NUMBER: _ClassVar[int]
+    joined: int
+    left: int
+    def __init__(self, joined: _Optional[int] = ..., left: _Optional[int] = ...) -> None: ...
+
+class Policy(_message.Message):
+    __slots__ = ("owners", "allowed", "approvers", "approvals", "delay", "expires", "require_face")
+    OWNERS_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    APPROVERS_FIELD_NUMBER: _ClassVar[int]
+    APPROVALS_FIELD_NUMBER: _ClassVar[int]
+    DELAY_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_FIELD_NUMBER: _ClassVar[int]
+    REQUIRE_FACE_FIELD_NUMBER: _ClassVar[int]
+    owners: _containers.RepeatedScalarFieldContainer[str]
+    allowed: _containers.RepeatedScalarFieldContainer[str]
+    approvers: _containers.RepeatedScalarFieldContainer[str]
+    approvals: int
+    delay: int
+    expires: int
+    require_face: bool
+    def __init__(self, owners: _Optional[_Iterable[str]] = ..., allowed: _Optional[_Iterable[str]] = ..., approvers: _Optional[_Iterable[str]] = ..., approvals: _Optional[int] = ..., delay: _Optional[int] = ..., expires: _Optional[int] = ..., require_face: _Optional[bool] = ...) -> None: ...
+
+class Terms(_message.Message):
+    __slots__ = ("scheme", "threshold", "holders", "policy", "covered", "binary")
+    SCHEME_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    HOLDERS_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    COVERED_FIELD_NUMBER: _ClassVar[int]
+    BINARY_FIELD_NUMBER: _ClassVar[int]
+    scheme: str
+    threshold: int
+    holders: _containers.RepeatedScalarFieldContainer[str]
+    policy: Policy
+    covered: bool
+    binary: bool
+    def __init__(self, scheme: _Optional[str] = ..., threshold: _Optional[int] = ..., holders: _Optional[_Iterable[str]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., covered: _Optional[bool] = ..., binary: _Optional[bool] = ...) -> None: ...
+
+class Predecessor(_message.Message):
+    __slots__ = ("id", "number", "threshold", "holders")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    HOLDERS_FIELD_NUMBER: _ClassVar[int]
+    id: bytes
+    number: int
+    threshold: int
+    holders: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[bytes] = ..., number: _Optional[int] = ..., threshold: _Optional[int] = ..., holders: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Intent(_message.Message):
+    __slots__ = ("operation", "name", "nonce", "created", "predecessor", "terms", "reason")
+    OPERATION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NONCE_FIELD_NUMBER: _ClassVar[int]
+    CREATED_FIELD_NUMBER: _ClassVar[int]
+    PREDECESSOR_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    operation: Operation
+    name: str
+    nonce: bytes
+    created: int
+    predecessor: Predecessor
+    terms: Terms
+    reason: str
+    def __init__(self, operation: _Optional[_Union[Operation, str]] = ..., name: _Optional[str] = ..., nonce: _Optional[bytes] = ..., created: _Optional[int] = ..., predecessor: _Optional[_Union[Predecessor, _Mapping]] = ..., terms: _Optional[_Union[Terms, _Mapping]] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class Request(_message.Message):
+    __slots__ = ("intent", "nonce", "expires", "combiner", "dealer", "approvals")
+    INTENT_FIELD_NUMBER: _ClassVar[int]
+    NONCE_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_FIELD_NUMBER: _ClassVar[int]
+    COMBINER_FIELD_NUMBER: _ClassVar[int]
+    DEALER_FIELD_NUMBER: _ClassVar[int]
+    APPROVALS_FIELD_NUMBER: _ClassVar[int]
+    intent: bytes
+    nonce: bytes
+    expires: int
+    combiner: str
+    dealer: str
+    approvals: _containers.RepeatedCompositeFieldContainer[Signed]
+    def __init__(self, intent: _Optional[bytes] = ..., nonce: _Optional[bytes] = ..., expires: _Optional[int] = ..., combiner: _Optional[str] = ..., dealer: _Optional[str] = ..., approvals: _Optional[_Iterable[_Union[Signed, _Mapping]]] = ...) -> None: ...
+
+class Decision(_message.Message):
+    __slots__ = ("request", "version", "approve")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    APPROVE_FIELD_NUMBER: _ClassVar[int]
+    request: bytes
+    version: bytes
+    approve: bool
+    def __init__(self, request: _Optional[bytes] = ..., version: _Optional[bytes] = ..., approve: _Optional[bool] = ...) -> None: ...
+
+class Manifest(_message.Message):
+    __slots__ = ("request", "set_id", "size", "ballot", "roster")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    SET_ID_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    BALLOT_FIELD_NUMBER: _ClassVar[int]
+    ROSTER_FIELD_NUMBER: _ClassVar[int]
+    request: Signed
+    set_id: bytes
+    size: int
+    ballot: int
+    roster: int
+    def __init__(self, request: _Optional[_Union[Signed, _Mapping]] = ..., set_id: _Optional[bytes] = ..., size: _Optional[int] = ..., ballot: _Optional[int] = ..., roster: _Optional[int] = ...) -> None: ...
+
+class Receipt(_message.Message):
+    __slots__ = ("version",)
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    version: bytes
+    def __init__(self, version: _Optional[bytes] = ...) -> None: ...
+
+class Record(_message.Message):
+    __slots__ = ("manifest", "receipts")
+    MANIFEST_FIELD_NUMBER: _ClassVar[int]
+    RECEIPTS_FIELD_NUMBER: _ClassVar[int]
+    manifest: Signed
+    receipts: _containers.RepeatedCompositeFieldContainer[Signed]
+    def __init__(self, manifest: _Optional[_Union[Signed, _Mapping]] = ..., receipts: _Optional[_Iterable[_Union[Signed, _Mapping]]] = ...) -> None: ...
+
+class Summary(_message.Message):
+    __slots__ = ("name", "number", "ballot", "id", "terms", "size", "user")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    BALLOT_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    number: int
+    ballot: int
+    id: bytes
+    terms: Terms
+    size: int
+    user: str
+    def __init__(self, name: _Optional[str] = ..., number: _Optional[int] = ..., ballot: _Optional[int] = ..., id: _Optional[bytes] = ..., terms: _Optional[_Union[Terms, _Mapping]] = ..., size: _Optional[int] = ..., user: _Optional[str] = ...) -> None: ...
+
+class Bundle(_message.Message):
+    __slots__ = ("extension", "share", "sealed")
+    EXTENSION_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    SEALED_FIELD_NUMBER: _ClassVar[int]
+    extension: str
+    share: bytes
+    sealed: bytes
+    def __init__(self, extension: _Optional[str] = ..., share: _Optional[bytes] = ..., sealed: _Optional[bytes] = ...) -> None: ...
+
+class AuditEntry(_message.Message):
+    __slots__ = ("time", "action", "name", "user", "via", "request", "version", "detail", "salt")
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    VIA_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    SALT_FIELD_NUMBER: _ClassVar[int]
+    time: float
+    action: str
+    name: str
+    user: str
+    via: str
+    request: bytes
+    version: int
+    detail: str
+    salt: bytes
+    def __init__(self, time: _Optional[float] = ..., action: _Optional[str] = ..., name: _Optional[str] = ..., user: _Optional[str] = ..., via: _Optional[str] = ..., request: _Optional[bytes] = ..., version: _Optional[int] = ..., detail: _Optional[str] = ..., salt: _Optional[bytes] = ...) -> None: ...
+
+class AuditHead(_message.Message):
+    __slots__ = ("length", "link")
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    length: int
+    link: bytes
+    def __init__(self, length: _Optional[int] = ..., link: _Optional[bytes] = ...) -> None: ...
+
+class Application(_message.Message):
+    __slots__ = ("name", "role", "address", "csr", "renewal")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    CSR_FIELD_NUMBER: _ClassVar[int]
+    RENEWAL_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    role: str
+    address: str
+    csr: bytes
+    renewal: Signed
+    def __init__(self, name: _Optional[str] = ..., role: _Optional[str] = ..., address: _Optional[str] = ..., csr: _Optional[bytes] = ..., renewal: _Optional[_Union[Signed, _Mapping]] = ...) -> None: ...
+
+class Grant(_message.Message):
+    __slots__ = ("certificate", "authority", "roster")
+    CERTIFICATE_FIELD_NUMBER: _ClassVar[int]
+    AUTHORITY_FIELD_NUMBER: _ClassVar[int]
+    ROSTER_FIELD_NUMBER: _ClassVar[int]
+    certificate: bytes
+    authority: bytes
+    roster: Signed
+    def __init__(self, certificate: _Optional[bytes] = ..., authority: _Optional[bytes] = ..., roster: _Optional[_Union[Signed, _Mapping]] = ...) -> None: ...

@@ -1,0 +1,229 @@
+from kofn.proto import queries_pb2 as _queries_pb2
+from kofn.proto import records_pb2 as _records_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Nothing(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Verdict(_message.Message):
+    __slots__ = ("source", "status", "detail", "share", "match")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    MATCH_FIELD_NUMBER: _ClassVar[int]
+    source: str
+    status: str
+    detail: str
+    share: int
+    match: float
+    def __init__(self, source: _Optional[str] = ..., status: _Optional[str] = ..., detail: _Optional[str] = ..., share: _Optional[int] = ..., match: _Optional[float] = ...) -> None: ...
+
+class Outcome(_message.Message):
+    __slots__ = ("failure", "verdicts", "notes", "facts", "picture", "end")
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    VERDICTS_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    FACTS_FIELD_NUMBER: _ClassVar[int]
+    PICTURE_FIELD_NUMBER: _ClassVar[int]
+    END_FIELD_NUMBER: _ClassVar[int]
+    failure: _queries_pb2.Failure
+    verdicts: _containers.RepeatedCompositeFieldContainer[Verdict]
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    facts: str
+    picture: bytes
+    end: End
+    def __init__(self, failure: _Optional[_Union[_queries_pb2.Failure, _Mapping]] = ..., verdicts: _Optional[_Iterable[_Union[Verdict, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ..., facts: _Optional[str] = ..., picture: _Optional[bytes] = ..., end: _Optional[_Union[End, _Mapping]] = ...) -> None: ...
+
+class End(_message.Message):
+    __slots__ = ("length", "digest")
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
+    length: int
+    digest: bytes
+    def __init__(self, length: _Optional[int] = ..., digest: _Optional[bytes] = ...) -> None: ...
+
+class DealPart(_message.Message):
+    __slots__ = ("request", "predecessor", "covers", "data", "end")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    PREDECESSOR_FIELD_NUMBER: _ClassVar[int]
+    COVERS_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    END_FIELD_NUMBER: _ClassVar[int]
+    request: _records_pb2.Signed
+    predecessor: bytes
+    covers: _containers.RepeatedScalarFieldContainer[int]
+    data: bytes
+    end: End
+    def __init__(self, request: _Optional[_Union[_records_pb2.Signed, _Mapping]] = ..., predecessor: _Optional[bytes] = ..., covers: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., end: _Optional[_Union[End, _Mapping]] = ...) -> None: ...
+
+class Recovery(_message.Message):
+    __slots__ = ("request", "face", "payload", "draw", "record")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    FACE_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    DRAW_FIELD_NUMBER: _ClassVar[int]
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    request: _records_pb2.Signed
+    face: bytes
+    payload: bool
+    draw: bool
+    record: bytes
+    def __init__(self, request: _Optional[_Union[_records_pb2.Signed, _Mapping]] = ..., face: _Optional[bytes] = ..., payload: _Optional[bool] = ..., draw: _Optional[bool] = ..., record: _Optional[bytes] = ...) -> None: ...
+
+class RecoveredPart(_message.Message):
+    __slots__ = ("data", "outcome")
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    outcome: Outcome
+    def __init__(self, data: _Optional[bytes] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+
+class Relayed(_message.Message):
+    __slots__ = ("answers", "silent")
+    class AnswersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _records_pb2.Signed
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_records_pb2.Signed, _Mapping]] = ...) -> None: ...
+    class SilentEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    SILENT_FIELD_NUMBER: _ClassVar[int]
+    answers: _containers.MessageMap[str, _records_pb2.Signed]
+    silent: _containers.ScalarMap[str, str]
+    def __init__(self, answers: _Optional[_Mapping[str, _records_pb2.Signed]] = ..., silent: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class StagePart(_message.Message):
+    __slots__ = ("request", "predecessor", "data", "header", "manifest", "roster")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    PREDECESSOR_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    MANIFEST_FIELD_NUMBER: _ClassVar[int]
+    ROSTER_FIELD_NUMBER: _ClassVar[int]
+    request: _records_pb2.Signed
+    predecessor: bytes
+    data: bytes
+    header: bytes
+    manifest: _records_pb2.Signed
+    roster: _records_pb2.Signed
+    def __init__(self, request: _Optional[_Union[_records_pb2.Signed, _Mapping]] = ..., predecessor: _Optional[bytes] = ..., data: _Optional[bytes] = ..., header: _Optional[bytes] = ..., manifest: _Optional[_Union[_records_pb2.Signed, _Mapping]] = ..., roster: _Optional[_Union[_records_pb2.Signed, _Mapping]] = ...) -> None: ...
+
+class Staged(_message.Message):
+    __slots__ = ("receipt", "ahead")
+    RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    AHEAD_FIELD_NUMBER: _ClassVar[int]
+    receipt: _records_pb2.Signed
+    ahead: bytes
+    def __init__(self, receipt: _Optional[_Union[_records_pb2.Signed, _Mapping]] = ..., ahead: _Optional[bytes] = ...) -> None: ...
+
+class Proof(_message.Message):
+    __slots__ = ("record",)
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    record: bytes
+    def __init__(self, record: _Optional[bytes] = ...) -> None: ...
+
+class Committed(_message.Message):
+    __slots__ = ("outranked", "contested")
+    OUTRANKED_FIELD_NUMBER: _ClassVar[int]
+    CONTESTED_FIELD_NUMBER: _ClassVar[int]
+    outranked: bool
+    contested: bool
+    def __init__(self, outranked: _Optional[bool] = ..., contested: _Optional[bool] = ...) -> None: ...
+
+class Withdrawal(_message.Message):
+    __slots__ = ("version",)
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    version: bytes
+    def __init__(self, version: _Optional[bytes] = ...) -> None: ...
+
+class ReleaseCall(_message.Message):
+    __slots__ = ("request", "record", "template", "face_matched")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    TEMPLATE_FIELD_NUMBER: _ClassVar[int]
+    FACE_MATCHED_FIELD_NUMBER: _ClassVar[int]
+    request: _records_pb2.Signed
+    record: bytes
+    template: bool
+    face_matched: bool
+    def __init__(self, request: _Optional[_Union[_records_pb2.Signed, _Mapping]] = ..., record: _Optional[bytes] = ..., template: _Optional[bool] = ..., face_matched: _Optional[bool] = ...) -> None: ...
+
+class Released(_message.Message):
+    __slots__ = ("record", "failure", "needs_face", "share", "ticket")
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_FACE_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    record: bytes
+    failure: _queries_pb2.Failure
+    needs_face: bool
+    share: bytes
+    ticket: bytes
+    def __init__(self, record: _Optional[bytes] = ..., failure: _Optional[_Union[_queries_pb2.Failure, _Mapping]] = ..., needs_face: _Optional[bool] = ..., share: _Optional[bytes] = ..., ticket: _Optional[bytes] = ...) -> None: ...
+
+class ReadCall(_message.Message):
+    __slots__ = ("ticket", "offset", "length")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    ticket: bytes
+    offset: int
+    length: int
+    def __init__(self, ticket: _Optional[bytes] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ...) -> None: ...
+
+class Chunk(_message.Message):
+    __slots__ = ("data",)
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    def __init__(self, data: _Optional[bytes] = ...) -> None: ...
+
+class Conclusion(_message.Message):
+    __slots__ = ("request", "served")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    SERVED_FIELD_NUMBER: _ClassVar[int]
+    request: _records_pb2.Signed
+    served: bool
+    def __init__(self, request: _Optional[_Union[_records_pb2.Signed, _Mapping]] = ..., served: _Optional[bool] = ...) -> None: ...
+
+class Cursor(_message.Message):
+    __slots__ = ("after",)
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    after: int
+    def __init__(self, after: _Optional[int] = ...) -> None: ...
+
+class ChangeList(_message.Message):
+    __slots__ = ("versions", "cursor")
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    versions: _containers.RepeatedCompositeFieldContainer[_records_pb2.Summary]
+    cursor: int
+    def __init__(self, versions: _Optional[_Iterable[_Union[_records_pb2.Summary, _Mapping]]] = ..., cursor: _Optional[int] = ...) -> None: ...
+
+class Names(_message.Message):
+    __slots__ = ("names",)
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Proofs(_message.Message):
+    __slots__ = ("records",)
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    records: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, records: _Optional[_Iterable[bytes]] = ...) -> None: ...
