@@ -9,10 +9,10 @@ from kofn.common.errors import BadShareError, InputError, StorageError
 from kofn.common.options import CombineOptions, SplitOptions
 from kofn.common.paper import lines, pdf
 from kofn.common.paper.lines import Label
-from kofn.common.paper.pile import Pile
+from kofn.common.paper.pile import MAX_SHARES, Pile
 from kofn.common.report import Report
 
-MAX_TEXT = 4 << 20
+MAX_TEXT = 1 << 20
 
 
 def wrap(parts: Sequence[bytes], options: SplitOptions, report: Report) -> list[bytes]:
@@ -52,19 +52,24 @@ def unwrap(files: Sequence[Offered], options: CombineOptions, report: Report) ->
             try:
                 reader.read(file)
             except InputError as error:
-                if pdf.is_pdf(file.data):  # A damaged picture may be another carrier's.
+                if pdf.is_pdf(file.data) or pile.labels_of(file.source):  # Else it may be another carrier's.
                     faults[file.source] = str(error)
     pile.add_typed(typed)
     if scanned:
         reader.look_closer(report)
-    faults.update((source, fault) for source, text in typed.items() if (fault := lines.heading_fault(text)))
-    others = []
-    for file in files:
-        fault, labels = faults.get(file.source), pile.labels_of(file.source)
-        if fault and not labels:
-            report.judge(file.source, "bad", fault)
-        elif fault and "missing" not in fault:
-            report.note(f"{file.source}: {fault}")
-        elif not labels:
-            others.append(file)
+    faults.update({source: lines.heading_fault(text) for source, text in typed.items()})
+    faults.update(dict.fromkeys(pile.crowded, f"it passes the limit of {MAX_SHARES:,} paper shares in one recovery"))
+    others = [file for file in files if not _claim(file.source, faults.get(file.source, ""), pile, report)]
     return Found(list(pile.parts(report)), others)
+
+
+def _claim(source: str, fault: str, pile: Pile, report: Report) -> bool:
+    """Whether a file is ours. A fault in it is told as its verdict, or beside that of the shares that it holds."""
+    if pile.labels_of(source):
+        if fault:
+            report.note(f"{source}: {fault}")
+    elif fault or pile.looks_typed(source):
+        report.judge(source, "bad", fault or f"its heading, which begins with {lines.MARK}, is missing or mistyped")
+    else:
+        return False
+    return True

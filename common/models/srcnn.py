@@ -52,8 +52,7 @@ def enlarge(grey: NDArray[np.floating], layers: Layers | None = None) -> NDArray
                 tile = _convolve(np.maximum(tile, 0, out=tile) if place else tile, kernel, bias)
             pixels = tile.reshape(*tile.shape[:2], SCALE, SCALE).transpose(0, 2, 1, 3)
             logits[top : top + _TILE, :, left : left + _TILE] = pixels
-    light: Floats = np.tanh(logits.reshape(height * SCALE, width * SCALE) / 2) * 127.5 + 128
-    return light.astype(np.uint8)
+    return np.asarray(np.tanh(logits.reshape(height * SCALE, width * SCALE) / 2) * 127.5 + 128, np.uint8)
 
 
 def _convolve(tile: Floats, kernel: Floats, bias: Floats) -> Floats:
@@ -62,7 +61,7 @@ def _convolve(tile: Floats, kernel: Floats, bias: Floats) -> Floats:
     rows, columns = height - size + 1, width - size + 1
     windows = sliding_window_view(tile.reshape(height, -1), size * channels, axis=1)[:, ::channels]
     flat = np.ascontiguousarray(windows).reshape(height * columns, -1)
-    total = flat[: rows * columns] @ kernel[0]
+    total: Floats = flat[: rows * columns] @ kernel[0]
     total += bias
     for row in range(1, size):
         total += flat[row * columns : (row + rows) * columns] @ kernel[row]

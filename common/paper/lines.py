@@ -7,7 +7,7 @@ share, so lines can come in any order, layout or file.
 import base64
 import re
 import string
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from blake3 import blake3
@@ -18,10 +18,12 @@ LINE_BYTES = 20
 LINES_PER_CODE = 9
 MAX_BYTES = 999 * LINE_BYTES
 MARK = "KOFN1"
+HEADING_LENGTH = 33
 
 _ALPHABET = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # Crockford's base 32.
 _RFC = (string.ascii_uppercase + "234567").encode()
 _TO_OURS, _TO_RFC = bytes.maketrans(_RFC, _ALPHABET), bytes.maketrans(_ALPHABET, _RFC)
+_TO_DIGITS = bytes.maketrans(_ALPHABET, (string.digits + string.ascii_uppercase)[:32].encode())
 _FOLD = bytes.maketrans(b"OILU", b"011V")
 _IGNORED = bytes(set(range(256)) - set((string.ascii_letters + string.digits).encode()))
 _DATA, _CHECK = 32, 5  # Characters of a line.
@@ -57,9 +59,17 @@ class Label(NamedTuple):
         return self.set_id + bytes([self.share]) + self.length.to_bytes(2)
 
     @property
+    def checksum(self) -> int:
+        return _checksum(self.packed)
+
+    @property
     def heading(self) -> str:
-        tail = _encode(self.packed[10:] + (_checksum(self.packed) & 0xFFFF).to_bytes(2))
+        tail = _encode(self.packed[10:] + (self.checksum & 0xFFFF).to_bytes(2))
         return f"{MARK} {self.fingerprint.upper()} {tail[:4]} {tail[4:]}"
+
+
+Owners = Mapping[int, Label]
+"""Labels by their checksum, which is what remains of a line's when its own text is taken out."""
 
 
 class Line(NamedTuple):
@@ -85,7 +95,7 @@ def write(label: Label, part: bytes, number: int) -> str:
     """One line as it is printed."""
     data = part[(number - 1) * LINE_BYTES : number * LINE_BYTES].ljust(LINE_BYTES, b"\0")
     text = _encode(data)
-    check = _checksum(f"{number} {text}".encode()) ^ _checksum(label.packed)
+    check = _checksum(f"{number} {text}".encode()) ^ label.checksum
     groups = " ".join(text[start : start + 4] for start in range(0, _DATA, 4))
     return f"{number:03} {groups} {_encode(check.to_bytes(5))[-_CHECK:]}"
 
@@ -113,25 +123,20 @@ def labels_in(text: bytes) -> list[Label]:
 
 
 def heading_fault(text: bytes) -> str:
-    """What is wrong with the headings, if the text is meant as a paper share."""
+    """What is wrong with a text's headings, if anything."""
     versions = _ANY_HEADING.findall(fold(text))
     if any(version != b"1" for version in versions):
-        return f"its heading does not begin with {MARK}: it is mistyped, or needs a newer kofn"
-    if len(versions) > len(labels_in(text)):
-        return f"the heading that begins with {MARK} is mistyped"
-    if not versions and len(attempts(text, ())) >= 3:
-        return f"the heading above the lines, which begins with {MARK}, is missing or mistyped"
-    return ""
+        return f"a heading does not begin with {MARK}: it is mistyped, or needs a newer kofn"
+    return f"a heading that begins with {MARK} is mistyped" if len(versions) > len(labels_in(text)) else ""
 
 
-def lines_in(text: bytes, labels: Collection[Label]) -> Iterator[Line]:
+def lines_in(text: bytes, owners: Owners) -> Iterator[Line]:
     """The lines of these shares that are typed right, wherever they stand in the text."""
-    owners = {_checksum(label.packed): label for label in labels}
     folded, position = fold(text) if owners else b"", 0
     while match := _AFTER_DIGIT.search(folded, position):
         start = match.start()
         data, position = folded[start : start + _DATA], start + 1
-        check = int.from_bytes(_decode(b"000" + folded[start + _DATA : start + _DATA + _CHECK]))
+        check = int(folded[start + _DATA : start + _DATA + _CHECK].translate(_TO_DIGITS), 32)
         befores = (folded[max(start - width, 0) : start] for width in (1, 2, 3))  # Leading zeros may be left out.
         for number in {int(digits) for digits in befores if digits.isdigit()}:
             label = owners.get(check ^ _checksum(b"%d %s" % (number, data)))
@@ -140,11 +145,11 @@ def lines_in(text: bytes, labels: Collection[Label]) -> Iterator[Line]:
                 position = start + _DATA + _CHECK + 1
 
 
-def attempts(text: bytes, labels: Collection[Label]) -> set[int]:
+def attempts(text: bytes, owners: Owners) -> set[int]:
     """The numbers of the rows of text that look like lines but are none of these shares'."""
     numbers = set()
     for row in text.replace(b"\0", b"").splitlines():
         match = _NUMBERED.match(row.upper().translate(_FOLD))
-        if match and abs(len(fold(row)) - 40) <= 8 and not any(lines_in(row, labels)):
+        if match and abs(len(fold(row)) - 40) <= 8 and not any(lines_in(row, owners)):
             numbers.add(int(match[1]))
     return numbers

@@ -5,12 +5,12 @@ from functools import partial
 from statistics import median
 from typing import NamedTuple
 
-from PIL import Image, ImageDraw
+from PIL import Image
 from zxingcpp import Barcode
 
 from kofn.common.carriers import Offered, pictures
 from kofn.common.errors import InputError
-from kofn.common.paper import pdf
+from kofn.common.paper import lines, pdf
 from kofn.common.paper.lines import Label
 from kofn.common.paper.pile import Pile
 from kofn.common.qr import scan
@@ -69,7 +69,9 @@ class Reader:
         for suspect in suspects:
             labels |= self._take(source, scan.mend(picture, suspect))
             pitches.append(scan.pitch_of(suspect))
-        if labels or (suspects and not any(code.valid for code in seen)):
+        read = [code for code in seen if code.valid]
+        only_heading = not suspects and all(len(code.bytes) <= lines.HEADING_LENGTH for code in read)
+        if (labels or not read) and not only_heading:
             self._pages.append(_Page(source, load, labels, median([each for each in pitches if each] or [0])))
 
     def _take(self, source: str, codes: Iterable[Barcode]) -> set[Label]:
@@ -104,17 +106,10 @@ def _frames(data: bytes) -> int:
 
 
 def _frame(data: bytes, number: int) -> Image.Image:
-    if not number:
-        return pictures.flatten(pictures.decode(data), "L")
-    picture = pictures.peek(data)
-    assert picture is not None
-    try:
-        picture.seek(number)
-        if picture.width * picture.height > pictures.MAX_PIXELS:
-            raise ValueError("it has too many pixels")
-        return pictures.flatten(picture.copy(), "L")
-    except Exception as error:
-        raise InputError(f"page {number + 1} cannot be read: {error}") from error
+    picture = pictures.header(data)
+    if number:
+        picture.seek(number)  # Counting the frames has been to each of them without fault.
+    return pictures.flatten(pictures.load(picture, f"page {number + 1}"), "L")
 
 
 def _pdf_page(data: bytes, number: int) -> Image.Image:

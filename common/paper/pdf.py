@@ -57,6 +57,7 @@ class Document:
     def picture(self, number: int, length: int = FINE) -> Image.Image:
         """The page in grey, with its longer side `length` pixels whatever size it claims."""
         with _entered(), closing(self._document[number]) as page:
-            with closing(page.render(scale=length / max(*page.get_size(), 1), grayscale=True)) as bitmap:
-                picture: Image.Image = bitmap.to_pil().convert("L")
+            bitmap = page.render(scale=length / max(*page.get_size(), 1), grayscale=True)
+            with closing(bitmap):
+                picture: Image.Image = bitmap.to_pil().convert("L")  # A copy, which outlives the bitmap.
                 return picture

@@ -11,34 +11,59 @@ from kofn.common.report import Report
 _Lines = dict[int, bytes]
 
 
+MAX_SHARES = 1000
+_MAX_HEADLESS = 64 << 10
+"""Room for the longest share. Longer text with no heading is not searched for lines."""
+
+
 class Pile:
     def __init__(self) -> None:
         self._shares: dict[Label, dict[str, _Lines]] = {}
-        self._typed: dict[str, bytes] = {}
+        self._labels: dict[str, set[Label]] = {}
+        self._owners: dict[int, Label] = {}
+        self.crowded: set[str] = set()
+        """The files that would have taken the pile past its limit, and were left out."""
+        self._mistyped: dict[str, set[int]] = {}
+        """For each typed file, the numbers of its rows that are no good line."""
 
     def add(self, source: str, text: bytes) -> list[Label]:
         """Take in a code's or a page's text, and return the labels of its headings."""
-        labels = lines.labels_in(text)
-        for label in labels:
-            self._shares.setdefault(label, {}).setdefault(source, {})
-        self._file(source, text, labels)
+        labels = self._add_headings(source, text)
+        self._add_lines(source, text, {label.checksum: label for label in labels})
         return labels
 
     def add_typed(self, texts: Mapping[str, bytes]) -> None:
         """Take in typed files, last: their lines may belong under a heading that is in any other file."""
+        headed = {source for source, text in texts.items() if self._add_headings(source, text)}
         for source, text in texts.items():
-            for label in lines.labels_in(text):
-                self._shares.setdefault(label, {}).setdefault(source, {})
-        for source, text in texts.items():
-            self._file(source, text, self._shares)
-        self._typed.update(texts)
+            if source in headed or len(text) <= _MAX_HEADLESS:
+                self._add_lines(source, text, self._owners)
+                self._mistyped[source] = lines.attempts(text, self._owners)
 
-    def _file(self, source: str, text: bytes, labels: Collection[Label]) -> None:
-        for line in lines.lines_in(text, labels):
-            self._shares[line.label].setdefault(source, {}).setdefault(line.number, line.data)
+    def _add_headings(self, source: str, text: bytes) -> list[Label]:
+        labels = list(dict.fromkeys(lines.labels_in(text)))
+        if len(self._shares) + sum(label not in self._shares for label in labels) > MAX_SHARES:
+            self.crowded.add(source)
+            return []
+        for label in labels:
+            self._lines(label, source)
+        return labels
 
-    def labels_of(self, source: str) -> list[Label]:
-        return [label for label, sources in self._shares.items() if source in sources]
+    def _add_lines(self, source: str, text: bytes, owners: lines.Owners) -> None:
+        for line in lines.lines_in(text, owners):
+            self._lines(line.label, source).setdefault(line.number, line.data)
+
+    def _lines(self, label: Label, source: str) -> _Lines:
+        self._owners[label.checksum] = label
+        self._labels.setdefault(source, set()).add(label)
+        return self._shares.setdefault(label, {}).setdefault(source, {})
+
+    def labels_of(self, source: str) -> set[Label]:
+        return self._labels.get(source, set())
+
+    def looks_typed(self, source: str) -> bool:
+        """Whether a file has several rows in the shape of lines that no heading accounts for."""
+        return len(self._mistyped.get(source, ())) >= 3
 
     def complete(self, label: Label, source: str | None = None) -> bool:
         """Whether all of a share's lines are here, or all in one file."""
@@ -51,7 +76,7 @@ class Pile:
             # A file that is complete stands alone, so that a wrong page elsewhere cannot spoil it.
             whole = [{source: found} for source, found in sources.items() if self.complete(label, source)]
             rest = {source: found for source, found in sources.items() if not self.complete(label, source)}
-            for group in [*whole, rest] if rest else whole:
+            for group in [*whole, rest] if any(rest.values()) or not whole else whole:  # A heading alone adds nothing.
                 name, found = self._name(label, group), _merged(group)
                 if len(found) == len(label.numbers):
                     yield Part.of(name, b"".join(found[number] for number in label.numbers)[: label.length])
@@ -70,14 +95,14 @@ class Pile:
     def _lack(self, label: Label, sources: Mapping[str, _Lines]) -> str:
         found = _merged(sources)
         lacking = [number for number in label.numbers if number not in found]
-        typed = [self._typed[source] for source in sources if source in self._typed]
+        typed = [self._mistyped[source] for source in sources if source in self._mistyped]
         if not typed:
             codes = [place + 1 for place, numbers in enumerate(label.codes) if not found.keys() >= set(numbers)]
             return (
                 f"{_listing('code', codes)} missing or unreadable, of {len(label.codes)}; "
                 f"photograph again from closer, or type {_listing('line', lacking, verb=False)}"
             )
-        tried = set().union(*(lines.attempts(text, self._shares) for text in typed))
+        tried = set().union(*typed)
         faults = {
             "mistyped": [number for number in lacking if number in tried],
             "missing": [number for number in lacking if number not in tried],

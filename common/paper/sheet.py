@@ -33,7 +33,7 @@ _INSTRUCTIONS = (
 )
 _COMMAND = "kofn combine FOLDER -o secret"
 _TYPING = (
-    "The lines repeat the codes. If a code will not scan, type the heading and that code's lines into a text file in "
+    "The lines repeat the codes. If a code will not scan, type the KOFN heading and its lines into a text file in "
     "the same folder. Case and spacing do not matter, and 0 and 1 are digits. kofn names any line that is mistyped."
 )
 
@@ -62,7 +62,7 @@ def write(part: bytes, header: Header, label: Label) -> bytes:
     for number, page in enumerate(pages, 1):
         _text(canvas, _LEFT, _TOP, title, "Helvetica-Bold", 17)
         _text(canvas, _LEFT, _TOP - 17, f"Set {label.fingerprint}", "Courier-Bold", 11)
-        top = _TOP - 33
+        top: float = _TOP - 33
         if page.codes:
             _text(canvas, 330, _TOP - 17, "Holder and secret: " + "_" * 29, "Helvetica", 9)
             top = _paragraph(canvas, top, _INSTRUCTIONS.format(k=made.threshold))

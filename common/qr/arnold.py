@@ -16,7 +16,7 @@ def _destinations(side: int) -> NDArray[np.intp]:
     rows, columns = np.divmod(np.arange(side * side), side)
     for _ in range(ROUNDS):
         rows, columns = (rows + columns) % side, (rows + 2 * columns) % side
-    return rows * side + columns
+    return np.asarray(np.ravel_multi_index((rows, columns), (side, side)))
 
 
 def scramble(square: NDArray[Cell]) -> NDArray[Cell]:

@@ -16,7 +16,8 @@ _BLOCKS = {
     "L": "1 1 1 1 1 2 2 2 2 4 4 4 4 4 6 6 6 6 7 8 8 9 9 10 12 12 12 13 14 15 16 17 18 19 19 20 21 22 24 25",
     "M": "1 1 1 2 2 4 4 4 5 5 5 8 9 9 10 10 11 13 14 16 17 17 18 20 21 23 25 26 28 29 31 33 35 37 38 40 43 45 47 49",
     "Q": "1 1 2 2 4 4 6 6 8 8 8 10 12 16 12 17 16 18 21 20 23 23 25 27 29 34 34 35 38 40 43 45 48 51 53 56 59 62 65 68",
-    "H": "1 1 2 4 4 4 5 6 8 8 11 11 16 16 18 16 19 21 25 25 25 34 30 32 35 37 40 42 45 48 51 54 57 60 63 66 70 74 77 81",
+    "H": "1 1 2 4 4 4 5 6 8 8 11 11 16 16 18 16 19 21 25 25 "
+    "25 34 30 32 35 37 40 42 45 48 51 54 57 60 63 66 70 74 77 81",
 }
 _CHECKS = {
     "L": "7 10 15 20 26 18 20 24 30 18 20 24 26 30 22 24 28 30 28 28 28 28 30 30 26 28" + " 30" * 14,
@@ -50,7 +51,9 @@ def _path(version: int) -> NDArray[np.intp]:
     fixed = fixed_area(version)
     places = np.delete(np.arange(fixed.size).reshape(fixed.shape), 6, axis=1)[:, ::-1]
     strips = np.split(places, places.shape[1] // 2, axis=1)
-    path = np.concatenate([(strip if count % 2 else strip[::-1]).ravel() for count, strip in enumerate(strips)])
+    path: NDArray[np.intp] = np.concatenate(
+        [(strip if count % 2 else strip[::-1]).ravel() for count, strip in enumerate(strips)]
+    )
     path = path[~fixed.ravel()[path]]
     return path[: len(path) // 8 * 8]
 
@@ -59,7 +62,7 @@ def _mask(number: int, path: NDArray[np.intp], side: int) -> Modules:
     i, j = np.divmod(path, side)
     both = i * j % 2 + i * j % 3
     terms = ((i + j) % 2, i % 2, j % 3, (i + j) % 3, (i // 2 + j // 3) % 2, both, both % 2, (i + j + i * j % 3) % 2)
-    return np.equal(terms[number], 0)
+    return np.asarray(terms[number] == 0)
 
 
 def correct(modules: Modules, version: int, level: str, mask: int) -> Modules | None:

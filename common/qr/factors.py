@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from kofn.common.errors import Error
 
-_MARGIN = 0.08
-_MOMENTUM, _MEMORY = 0.8, 0.95
-_OUTER_RATE, _INNER_RATE = 0.45, 0.06
+_MARGIN = 0.04
+_MOMENTUM, _MEMORY = 0.9, 0.95
+_OUTER_RATE, _INNER_RATE = 0.45, 0.02
 _TRIES = 20
 # Sums of nonnegative doubles differ between machines by about 1e-13 of their value, far less than this.
 _CLEARANCE = 1e-6
@@ -50,7 +50,7 @@ def shapes(side: int, layers: int) -> list[tuple[int, int]]:
 
 def product(factors: Factors, arrays: Arrays) -> NDArray[np.float64]:
     matrices = (arrays.put(matrix.astype(np.float64)) for matrix in factors.matrices)
-    return arrays.get(reduce(arrays.xp.matmul, matrices)) * factors.gain
+    return arrays.get(reduce(arrays.xp.matmul, matrices) * factors.gain)
 
 
 def factorise(bits: NDArray[np.bool_], layers: int, arrays: Arrays) -> Factors:

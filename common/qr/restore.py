@@ -28,7 +28,7 @@ def _is_gs1(code: Barcode) -> bool:
 
 def _candidates(code: Barcode) -> Iterator[tuple[Modules, bool]]:
     """From the most faithful to the least."""
-    seen, facts = symbol.modules_of(code), code.extra or {}
+    seen, facts = symbol.modules_of(code), symbol.facts_of(code)
     flawless = facts["UEC"] == 1  # None of the error correction was used.
     if code.format == BarcodeFormat.QRCode and code.symbology_identifier != "]Q0":  # Not the obsolete model 1.
         version, level, mask = int(facts["Version"]), facts["ECLevel"], facts["DataMask"]
@@ -51,7 +51,7 @@ def _candidates(code: Barcode) -> Iterator[tuple[Modules, bool]]:
 
 def _encode_like(code: Barcode, seen: Modules) -> Modules | None:
     """The same payload at the same level, with the same version and mask if it fits."""
-    facts = code.extra or {}
+    facts = symbol.facts_of(code)
     if code.format == BarcodeFormat.RMQRCode:
         tries = [{"version": version} for version in _RMQR_VERSIONS]
     else:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import zxingcpp
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops, ImageOps
 from zxingcpp import Barcode, BarcodeFormat
 
 from kofn.common.models import srcnn
-from kofn.common.qr.symbol import FORMATS, Grey
+from kofn.common.qr.symbol import FORMATS, Grey, facts_of
 
 Box = tuple[int, int, int, int]
 Enlarge = Callable[[srcnn.Floats], Grey]
@@ -21,7 +21,7 @@ _STEP = math.sqrt(2)
 _SMALLEST, _LARGEST = 50, 1250
 """The mean side of the pictures that the network is shown. Its time grows with their area."""
 _MAX_SUSPECTS = 24
-_WINDOW = 400
+_CELL, _WINDOW = 48, 400
 
 
 def look(picture: Image.Image) -> list[Barcode]:
@@ -80,7 +80,7 @@ def search(picture: Image.Image, pitch: float = 0, enlarge: Enlarge = srcnn.enla
         return
     side = math.sqrt(picture.width * picture.height)
     scales = [_STEP**power for power in range(-16, 3)]
-    yield from (_sharpened(picture, scale, enlarge) for scale in scales if _SMALLEST <= side * scale or scale >= 1)
+    yield from (_sharpened(picture, scale, enlarge) for scale in scales if side * scale >= _SMALLEST or scale >= 1)
     if side > _LARGEST:
         window = picture.crop(_busiest(picture))
         yield from (_sharpened(window, scale, enlarge) for scale in (1 / _STEP, 1, _STEP))
@@ -88,12 +88,10 @@ def search(picture: Image.Image, pitch: float = 0, enlarge: Enlarge = srcnn.enla
 
 def _busiest(picture: Image.Image) -> Box:
     """The window around the finest two-way detail, where a tiny code in a large picture is likely to be."""
-    small = np.asarray(picture.reduce(2))
-    (across, down), cell = np.maximum(np.array(small.shape[::-1]) // 24, 1), Image.Resampling.BOX
-    changes = (np.abs(np.diff(small.astype(np.int16), axis=axis, prepend=np.int16(0))) for axis in (0, 1))
-    energy = np.minimum(*(Image.fromarray(each.astype(np.uint8)).resize((across, down), cell) for each in changes))
-    row, column = divmod(int(energy.argmax()), int(across))
-    x, y = (2 * column + 1) * picture.width // int(2 * across), (2 * row + 1) * picture.height // int(2 * down)
+    small = picture.reduce(2)
+    across, down = (ImageChops.difference(small, ImageChops.offset(small, *step)) for step in ((1, 0), (0, 1)))
+    energy = ImageChops.darker(across.reduce(_CELL // 2), down.reduce(_CELL // 2))
+    y, x = (place * _CELL + _CELL // 2 for place in divmod(int(np.asarray(energy).argmax()), energy.width))
     half = _WINDOW // 2
     return max(x - half, 0), max(y - half, 0), min(x + half, picture.width), min(y + half, picture.height)
 
@@ -104,7 +102,7 @@ def _sharpened(picture: Image.Image, scale: float, enlarge: Enlarge) -> list[Bar
     if min(size) < 8 or size[0] * size[1] > _LARGEST**2:
         return []
     given = ImageOps.autocontrast(picture.resize(size, Image.Resampling.BICUBIC, reducing_gap=3), cutoff=0.2)
-    drawn = enlarge(np.asarray(given, np.float32) / 255)
+    drawn = enlarge(np.divide(np.asarray(given), 255, dtype=np.float32))
     found = zxingcpp.read_barcodes(drawn, FORMATS)
     # An M1 symbol has only two check bytes, too few to trust after many tries on a picture that a network drew.
-    return [code for code in found if (code.extra or {}).get("Version") != "M1"]
+    return [code for code in found if facts_of(code)["Version"] != "M1"]

@@ -27,6 +27,8 @@ def symbol_in(data: bytes, report: Report) -> Symbol:
             picture = document.picture(0)
     elif pictures.peek(data) is not None or data.startswith(_PICTURE_SIGNATURES):
         picture = pictures.decode(data)
+    elif data.lstrip().startswith(b"<") and b"<svg" in data[:1024]:
+        raise InputError("kofn does not read SVG; save the code as PNG or PDF, or take a screenshot of it")
     else:
         made = symbol.encode(data)
         report.note("The secret is no picture, so it was encoded as a new QR code; --payload gives its bytes back.")
@@ -53,7 +55,7 @@ def code_in(picture: Image.Image, enlarge: scan.Enlarge = srcnn.enlarge) -> Barc
     codes = full + [code for code in small if not any(scan.within(code, outer) for outer in full)]
     if (different := len({code.bytes for code in codes})) > 1:
         raise InputError(f"the picture holds {different} different QR codes; crop or cover all but the one to split")
-    return max(codes, key=lambda code: (code.extra or {})["UEC"])
+    return max(codes, key=lambda code: symbol.facts_of(code)["UEC"])
 
 
 def _second_tries(picture: Image.Image, grey: Image.Image, enlarge: scan.Enlarge) -> Iterator[list[Barcode]]:

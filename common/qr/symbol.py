@@ -1,7 +1,7 @@
 """A QR symbol as a matrix of modules: making one, drawing it, and reading it back."""
 
 import io
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import zxingcpp
@@ -35,6 +35,11 @@ class Symbol(NamedTuple):
 def modules_of(code: Barcode) -> Modules:
     """For a code that was read, the modules as they were sampled, wrong ones included."""
     return np.asarray(code.to_image(add_quiet_zones=False)) < 128
+
+
+def facts_of(code: Barcode) -> dict[str, Any]:
+    """For a code that was read: its Version, ECLevel, DataMask and UEC, the share of error correction left unused."""
+    return cast(dict[str, Any], code.extra)
 
 
 def make(payload: bytes, kind: BarcodeFormat = BarcodeFormat.QRCode, **choices: Any) -> Modules:
