@@ -1,0 +1,1 @@
+"""The real services under scripted faults, with every answer checked against a model."""
