@@ -24,8 +24,14 @@ proto: .venv/installed
 		$(addprefix kofn/,$(wildcard proto/*.proto))
 	cp build/proto/kofn/proto/*_pb2.py* proto/
 
-bench: .venv/installed
-	$(BIN)/python -m benchmarks
+bench: .venv/installed build/peers/installed
+	$(BIN)/python -m benchmarks $(SUITES)
+
+# The peers that come from PyPI get an environment of their own.
+build/peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv build/peers
+	build/peers/bin/python -m pip install --quiet --requirement $<
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

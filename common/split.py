@@ -44,6 +44,8 @@ def split(secret: bytes, options: SplitOptions, report: Report) -> Split:
     schemes.backend(options.device)
     if len(secret) > info.max_size and not streams(options):
         raise InputError(f"the secret is over the limit of {info.max_size >> 20} MiB for {carrier.name} shares")
+    if secret in options.covers:
+        raise InputError("the secret cannot be its own cover: every share would show it")
     if options.paper and info.printer:
         printer = extras.load(f"{schemes.__name__}.{info.printer}", "--paper")
         return Split(printer.sheets(secret, options, report))

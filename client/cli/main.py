@@ -36,6 +36,8 @@ COMMANDS = {
     "export": ("nodes", "take a share out of a participant's folder"),
     "health": ("nodes", "check that the node of a folder is serving on this machine"),
     "demo": ("extra", "watch a throwaway cluster deal, break and recover"),
+    "console": ("console", "open the web console"),
+    "simulate": ("simulate", "run many nodes under scripted faults"),
     "completion": ("extra", "print a shell's completion script"),
     "lab": ("lab", "train the networks, reproduce the papers, check for leaks"),
 }

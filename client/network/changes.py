@@ -6,7 +6,7 @@ from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 from kofn.common import split, system
-from kofn.common.errors import ConflictError, Error, RefusedError, StaleRosterError, UnreachableError
+from kofn.common.errors import ConflictError, Error, InputError, RefusedError, StaleRosterError, UnreachableError
 from kofn.common.net import names, outcomes, policy, requests, rpcs, transfer
 from kofn.common.net.identity import COMBINER, DEALER
 from kofn.common.net.versions import Version
@@ -159,11 +159,21 @@ def _prepare(
         if current:
             intent.predecessor.CopyFrom(current.as_predecessor())
         if wanted:
-            intent.terms.CopyFrom(wanted())
+            intent.terms.CopyFrom(_with_fresh_roster(session, wanted))
         requests.read_intent(intent.SerializeToString())
         if gated:
             intent = approvals.own_open_request(session, intent) or intent
     return intent, approvals.clear(session, intent, current, attempt.waiting) if gated or attempt.request else []
+
+
+def _with_fresh_roster(session: Session, wanted: Callable[[], Terms]) -> Terms:
+    try:
+        return wanted()
+    except InputError:
+        # A client that has been open for long may not know yet of a member that the user names.
+        if session.peers.exchange(session.reach(DEALER)):
+            return wanted()
+        raise
 
 
 def _never_started(error: Error) -> bool:

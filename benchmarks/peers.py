@@ -1,0 +1,64 @@
+"""Running the networked peers: five Tang servers for Clevis, and a Tahoe-LAFS grid of five."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from benchmarks.measure import command, tool
+from kofn.cluster.local import free_ports
+
+
+def _start(stack: ExitStack, *words: object) -> None:
+    quiet = subprocess.DEVNULL
+    process = stack.enter_context(
+        subprocess.Popen(list(map(str, words)), stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
+    )
+    stack.callback(process.terminate)
+
+
+def _retry(action: Callable[[], bytes]) -> bytes:
+    for _ in range(300):
+        with suppress(RuntimeError, OSError):
+            return action()
+        time.sleep(0.2)
+    return action()
+
+
+@contextmanager
+def tang(folder: Path) -> Iterator[str]:
+    """Yields the configuration for `clevis encrypt sss`, 3 of 5."""
+    base = free_ports(5)
+    with ExitStack() as stack:
+        for port in range(base, base + 5):
+            (keys := folder / f"tang-{port}").mkdir()
+            command("tangd-keygen", keys)
+            _start(stack, "socat", f"TCP-LISTEN:{port},bind=127.0.0.1,reuseaddr,fork", f"EXEC:{tool('tangd')} {keys}")
+        servers = [{"url": f"http://127.0.0.1:{port}"} for port in range(base, base + 5)]
+        configuration = json.dumps({"t": 3, "pins": {"tang": servers}})
+        _retry(lambda: command("clevis", "encrypt", "sss", configuration, "-y", input=b"x"))
+        yield configuration
+
+
+@contextmanager
+def tahoe(folder: Path) -> Iterator[Path]:
+    """Yields a client's folder. Tahoe's log port listens on every interface, so call this without a network."""
+    base, client, program = free_ports(7), folder / "tahoe-client", tool("tahoe")
+
+    def listening(port: int) -> tuple[str, str]:
+        return f"--port=tcp:{port}:interface=127.0.0.1", f"--location=tcp:127.0.0.1:{port}"
+
+    with ExitStack() as stack:
+        command(program, "create-introducer", *listening(base), folder / "introducer")
+        _start(stack, program, "run", folder / "introducer")
+        joined = "--introducer=" + _retry((folder / "introducer/private/introducer.furl").read_bytes).decode().strip()
+        for port in range(base + 1, base + 6):
+            command(program, "create-node", *listening(port), joined, "--webport=none", folder / f"tahoe-{port}")
+            _start(stack, program, "run", folder / f"tahoe-{port}")
+        shares = ("--shares-needed=3", "--shares-happy=5", "--shares-total=5")
+        command(program, "create-client", joined, *shares, f"--webport=tcp:{base + 6}:interface=127.0.0.1", client)
+        _start(stack, program, "run", client)
+        _retry(lambda: command(program, "-d", client, "put", "-", input=bytes(1000)))
+        yield client

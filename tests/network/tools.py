@@ -1,0 +1,103 @@
+"""Waiting on real nodes, and speaking to them as a dishonest member would."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing
+
+import kofn
+from kofn.common.core.dealing import Dealing
+from kofn.common.core.manifest import Header
+from kofn.common.net import outcomes, rpcs
+from kofn.common.net.peers import Peers
+from kofn.common.net.profile import Profile
+from kofn.network import approvals
+from kofn.network.session import Session
+from kofn.proto.records_pb2 import DELETE, RECOVER, Manifest, Record
+from kofn.proto.services_pb2 import Proof, ReleaseCall, StagePart
+
+HOLDERS = ["p1", "p2", "p3", "p4", "p5"]
+
+
+def eventually(check, seconds=60):
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if result := check():
+                return result
+        except kofn.Error:
+            if time.monotonic() > deadline:
+                raise
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+
+
+def problems(report):
+    return {verdict.source: verdict.status for verdict in report.problems()}
+
+
+def pending(action, *args, **options):
+    try:
+        action(*args, **options)
+    except kofn.PendingError as error:
+        return error.request
+    raise AssertionError("the call did not have to wait")
+
+
+def sql(cluster, node, statement, *values):
+    path = os.path.join(cluster.node(node), "data/participant.db")
+    with closing(sqlite3.connect(path, timeout=10)) as connection, connection:
+        return connection.execute(statement, values).fetchall()
+
+
+def as_node(cluster, node):
+    return Peers(Profile.open(cluster.node(node)))
+
+
+def as_user(cluster, user):
+    return Session(Profile.open(cluster.user(user)))
+
+
+def recovery_request(cluster, user, name, *, intent=None, approved=(), combiner="combiner"):
+    intent = intent or approvals.new_intent(RECOVER, name, "")
+    return as_user(cluster, user).sign_request(intent, approved, combiner=combiner)
+
+
+def release(peers, request, node="p1", **fields):
+    """The share that a participant gives for a request. Raises its refusal."""
+    reply = peers.call(node, rpcs.RELEASE, ReleaseCall(request=request, **fields))
+    if reply.HasField("failure"):
+        assert not reply.share
+        assert not reply.ticket
+        raise outcomes.error(reply.failure)
+    return reply.share
+
+
+def change_request(cluster, user, name, operation):
+    session, current = as_user(cluster, user), as_user(cluster, "admin").lookup(name)
+    intent = approvals.new_intent(operation, name, "")
+    intent.predecessor.CopyFrom(current.as_predecessor())
+    if operation != DELETE:
+        intent.terms.CopyFrom(current.terms)
+    return session.sign_request(intent, (), dealer="dealer", combiner="combiner")
+
+
+def stage(dealer, request, nodes=HOLDERS, spoil=lambda share: share):
+    """Stage shares of nonsense for a request, and return the manifest and the receipts."""
+    shares = Dealing(1, 3, 5).pack([bytes(8)] * 5)
+    header = Header.parse(shares[0])
+    manifest = Manifest(
+        request=request, set_id=header.manifest.set_id, ballot=time.time_ns(), roster=dealer.profile.trust.number
+    )
+    signed, receipts = dealer.profile.signer.sign(manifest), []
+    for node in nodes:
+        share = spoil(shares[HOLDERS.index(node)])
+        part = StagePart(request=request, manifest=signed, header=share[: header.length], data=share[header.length :])
+        receipts.append(dealer.call(node, rpcs.STAGE, part).receipt)
+    return signed, receipts
+
+
+def commit(dealer, manifest, receipts, node="p1"):
+    return dealer.call(
+        node, rpcs.COMMIT, Proof(record=Record(manifest=manifest, receipts=receipts).SerializeToString())
+    )
