@@ -1,39 +1,26 @@
 """The photo carrier: a part inside an ordinary JPEG, by DOCE."""
 
 from collections.abc import Iterator, Sequence
-from math import inf
 
-from kofn.common.carriers import Found, Offered, pictures
+from kofn.common.carriers import Found, Offered
 from kofn.common.core.pipeline import in_order
 from kofn.common.core.share import Part
 from kofn.common.doce import covers, reader, writer
 from kofn.common.doce.modes import MODES, Mode
-from kofn.common.errors import BadShareError, InputError
+from kofn.common.errors import BadShareError
 from kofn.common.options import CombineOptions, SplitOptions
 from kofn.common.report import Report
-
-MAX_TOTAL_PIXELS = 1_000_000_000
-"""The limit on all the photos of one split together, which are held in memory."""
 
 
 def wrap(parts: Sequence[bytes], options: SplitOptions, report: Report) -> list[bytes]:
     length = max(map(len, parts))
-    if length > covers.MAX_PART:
-        raise InputError(
-            f"a share of {length:,} bytes is over the limit of {covers.MAX_PART >> 20} MiB for a photo; "
-            "raise -k, or use plain share files"
-        )
-    files = (options.covers or covers.samples())[: len(parts)]
-    limit = covers.MAX_ENLARGEMENT if options.covers else inf
-    names = ["the cover"] if len(files) == 1 else [f"cover {place + 1}" for place in range(len(files))]
-    users = [range(place, len(parts), len(files)) for place in range(len(files))]
-    _check_sizes(files, names, users, length, limit)
+    choices = covers.choose(options.covers, len(parts), length)
     if not options.covers:
         report.note("No --cover was given, so the shares are in sample photos that anyone can recognise.")
     modes: dict[int, Mode] = {}
 
     def jobs() -> Iterator[tuple[int, writer.Cover]]:
-        for file, name, places in zip(files, names, users, strict=True):
+        for file, name, places, limit in choices:
             cover = covers.prepare(file, name)
             mode, size = covers.plan(cover.size, length, name, limit)
             if size != cover.size:
@@ -50,21 +37,6 @@ def wrap(parts: Sequence[bytes], options: SplitOptions, report: Report) -> list[
     photos = dict(in_order(embed, jobs(), depth=2))
     _tell_modes(modes, report)
     return [photos[place] for place in range(len(parts))]
-
-
-def _check_sizes(files: Sequence[bytes], names: list[str], users: list[range], length: int, limit: float) -> None:
-    """Refuse what will not fit before any cover is decoded."""
-    total = 0
-    for file, name, places in zip(files, names, users, strict=True):
-        picture = pictures.header(file, name)
-        pictures.check_size(picture, name)
-        width, height = covers.plan(picture.size, length, name, limit)[1]
-        total += width * height * len(places)
-    if total > MAX_TOTAL_PIXELS:
-        raise InputError(
-            f"the share photos would come to {total // 10**6:,} megapixels, over the limit of "
-            f"{MAX_TOTAL_PIXELS // 10**6:,}; use smaller covers or fewer shares"
-        )
 
 
 def _tell_modes(modes: dict[int, Mode], report: Report) -> None:

@@ -4,7 +4,7 @@ import io
 import warnings
 from functools import cache
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from kofn.common import extras
 from kofn.common.errors import InputError
@@ -21,7 +21,7 @@ def _boxed_formats() -> tuple[str, ...]:
     return ("AVIF", "HEIF")
 
 
-def header(data: bytes, what: str = "the picture") -> Image.Image:
+def header(data: bytes, what: str = "the picture") -> ImageFile.ImageFile:
     """A picture with its format, mode and size read but nothing decoded. Raises InputError, calling it `what`."""
     formats = _boxed_formats() if data[4:8] == b"ftyp" else FORMATS
     try:
@@ -34,7 +34,7 @@ def header(data: bytes, what: str = "the picture") -> Image.Image:
     return picture
 
 
-def peek(data: bytes) -> Image.Image | None:
+def peek(data: bytes) -> ImageFile.ImageFile | None:
     """As `header`, but None if the bytes are no picture."""
     try:
         return header(data)

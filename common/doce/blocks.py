@@ -10,7 +10,7 @@ from kofn.common.doce.correction import Bytes
 
 MIN_BLOCKS = 256
 """No share photo is smaller, so a thumbnail is declined without being decoded."""
-_BATCH = 2048
+_BATCH = 4096
 
 Places = tuple[NDArray[np.int64], NDArray[np.int64]]
 

@@ -1,9 +1,11 @@
 """From a photo file to a cover: upright, opaque, large enough, and rid of its metadata and of any earlier share."""
 
 import io
+from collections.abc import Sequence
 from importlib.util import find_spec
-from math import ceil, sqrt
+from math import ceil, inf, prod, sqrt
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -16,12 +18,50 @@ from kofn.common.doce.writer import Cover, luma_of
 from kofn.common.errors import InputError
 
 MAX_ENLARGEMENT = 4
+ENLARGING = Image.Resampling.BICUBIC
 MAX_SIDE = 65500
 """libjpeg's limit."""
 MAX_PART = 12 << 20
 """What a photo of any ordinary shape holds within the limit on pixels."""
+MAX_TOTAL_PIXELS = 1_000_000_000
+"""The limit on all the photos of one split together, which are held in memory."""
+_MAX_PROFILE = 255 * 65519
+"""What a JPEG can hold."""
 
 Size = tuple[int, int]
+
+
+class Choice(NamedTuple):
+    """One cover file, and the places of the shares that it serves."""
+
+    file: bytes
+    name: str
+    places: range
+    limit: float
+    """How many times each side may be enlarged."""
+
+
+def choose(files: Sequence[bytes], shares: int, length: int) -> list[Choice]:
+    """Deal the covers out in turn, refusing what will not fit before any of them is decoded."""
+    if length > MAX_PART:
+        raise InputError(
+            f"a share of {length:,} bytes is over the limit of {MAX_PART >> 20} MiB for a photo; "
+            "raise -k, or use plain share files"
+        )
+    limit, files = MAX_ENLARGEMENT if files else inf, (files or samples())[:shares]
+    choices, total = [], 0
+    for place, file in enumerate(files):
+        name = "the cover" if len(files) == 1 else f"cover {place + 1}"
+        picture = pictures.header(file, name)
+        pictures.check_size(picture, name)
+        choices.append(Choice(file, name, range(place, shares, len(files)), limit))
+        total += prod(plan(picture.size, length, name, limit)[1]) * len(choices[-1].places)
+    if total > MAX_TOTAL_PIXELS:
+        raise InputError(
+            f"the share photos would come to {total // 10**6:,} megapixels, over the limit of "
+            f"{MAX_TOTAL_PIXELS // 10**6:,}; use smaller covers or fewer shares"
+        )
+    return choices
 
 
 def samples() -> list[bytes]:
@@ -55,7 +95,7 @@ def prepare(data: bytes, what: str = "the cover") -> Cover:
     """Only the pixels and the colour profile of a photo pass into a cover."""
     picture = pictures.decode(data, what)
     profile = picture.info.get("icc_profile")
-    profile = profile if isinstance(profile, bytes) else b""
+    profile = profile if isinstance(profile, bytes) and len(profile) <= _MAX_PROFILE else b""
     if picture.mode == "CMYK" and profile:
         picture = _in_srgb(picture, profile)
     grey = Image.getmodebase(picture.mode) == "L"
@@ -67,7 +107,7 @@ def prepare(data: bytes, what: str = "the cover") -> Cover:
 def resized(cover: Cover, size: Size) -> Cover:
     if size == cover.size:
         return cover
-    planes = [np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.BICUBIC)) for plane in cover.planes]
+    planes = [np.asarray(Image.fromarray(plane).resize(size, ENLARGING)) for plane in cover.planes]
     return cover._replace(planes=planes)
 
 
@@ -85,7 +125,7 @@ def _erase_share(planes: list[Bytes]) -> None:
     """If the photo holds a share, move each carrying coefficient to the middle of its cell of lattice points.
 
     Otherwise the new holder would get the old share as well. The next share then stays in the same cells, so a
-    photo that is used again and again does not drift. To someone who has the first cover, a cell still gives
+    photo that is used again and again barely drifts. To someone who has the first cover, a cell still gives
     away half the old bits; the frame's all-or-nothing package makes those useless.
     """
     bands = [Image.fromarray(plane) for plane in planes]

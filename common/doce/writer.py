@@ -2,15 +2,17 @@
 
 import io
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from kofn.common.doce import blocks, frame, reader
 from kofn.common.doce.correction import Bytes
-from kofn.common.doce.modes import Floats, Lattice, Mode
+from kofn.common.doce.modes import STURDY, Floats, Lattice, Mode
 from kofn.common.errors import BadShareError, InputError
 
 _LUMA = np.array([19595, 38470, 7471], np.float32) / 65536  # libjpeg's own weights, which float32 holds exactly.
@@ -21,6 +23,7 @@ _TOLERANCE = 0.97
 _ATTEMPTS = 3
 
 Flags = NDArray[np.bool_]
+Tables = list[list[int]]
 
 
 class Cover(NamedTuple):
@@ -40,13 +43,13 @@ def embed(cover: Cover, part: bytes, mode: Mode) -> bytes:
     tables = [[mode.lattice.steps.get(place, rest) for place in range(64)], [rest] * 64]
     for _ in range(_ATTEMPTS):
         planes = [plane.copy() for plane in cover.planes]
-        for start, lattice, data in (
-            (0, mode.label, frame.label(mode, len(part))),
-            (frame.LABEL_BLOCKS, mode.lattice, frame.body(part, mode)),
+        for start, lattice, quality, data in (
+            (0, mode.label, STURDY.quality, frame.label(mode, len(part))),
+            (frame.LABEL_BLOCKS, mode.lattice, mode.quality, frame.body(part, mode)),
         ):
             for run, places in blocks.batches(planes[0], start, start + len(data)):
                 source = np.stack([blocks.take(plane, places) for plane in planes])
-                for plane, marked in zip(planes, _mark(source, data[run], lattice, mode, tables), strict=True):
+                for plane, marked in zip(planes, _mark(source, data[run], lattice, quality, tables), strict=True):
                     blocks.put(plane, places, marked)
         photo = _jpeg(planes, qtables=tables[: len(planes)], icc_profile=cover.profile)
         try:
@@ -65,8 +68,8 @@ def luma_of(colours: Floats) -> Floats:
     return luma
 
 
-def _mark(source: Bytes, data: Bytes, lattice: Lattice, mode: Mode, tables: list[list[int]]) -> Bytes:
-    """Blocks (channel, block, pixel) changed to spell the data. The rare one that never does is left to the code."""
+def _mark(source: Bytes, data: Bytes, lattice: Lattice, quality: int | None, tables: Tables) -> Bytes:
+    """Blocks (channel, block, pixel) changed to spell the data. Error correction covers any that never does."""
     marked = np.empty_like(source)
     pending = np.arange(len(data))
     random = np.random.default_rng()
@@ -79,13 +82,8 @@ def _mark(source: Bytes, data: Bytes, lattice: Lattice, mode: Mode, tables: list
         points = lattice.nearest(coefficients + shake, data[pending])
         lift = random.uniform(-0.25, 0.25) if margin else 0
         colours = _relit(colours, luma, np.rint(luma + lattice.pattern(points - coefficients) + lift))
-        marked[:, pending] = attempt = colours.astype(np.uint8)
-        luma = luma_of(colours)
-        good = _close(lattice, luma, points)
-        doubtful = good & _may_clip(attempt) if mode.quality else good.copy()
-        if doubtful.any():
-            tried = attempt[:, doubtful] if mode.quality else luma[None, doubtful].astype(np.uint8)
-            good[doubtful] = _reads_back(tried, points[doubtful], lattice, mode, tables)
+        marked[:, pending] = colours
+        good = _accepted(colours, points, lattice, quality, tables)
         pending = pending[~good]
         if not len(pending):
             break
@@ -105,26 +103,55 @@ def _relit(colours: Floats, luma: Floats, wanted: Floats) -> Floats:
     return colours
 
 
-def _may_clip(marked: Bytes) -> Flags:
-    """Which blocks JPEG's ringing could take to black or white. In the others, coarse steps need no trial."""
-    low, high = marked.min(axis=0).min(axis=1), marked.max(axis=0).max(axis=1)
-    near: Flags = np.minimum(low, 255 - high) < 6 + (high - low) // 4
-    return near
+def _accepted(colours: Floats, points: Floats, lattice: Lattice, quality: int | None, tables: Tables) -> Flags:
+    """Which blocks will read back, and again after a save at `quality`. Those in doubt go through a real JPEG."""
+    luma = luma_of(colours)
+    good = _close(lattice, luma, points)
+    if quality is None:
+        if good.any():
+            good[good] = _close(lattice, _through_jpeg(luma[None, good], qtables=tables[:1]), points[good])
+        return good
+    # Coarse steps have only clipping to fear: in the photo itself, or from the ringing of a second save.
+    low, high = colours.min(axis=0).min(axis=1), colours.max(axis=0).max(axis=1)
+    room = np.minimum(low, 255 - high)
+    good |= room > 0
+    doubtful = good & (room < 6 + (high - low) / 4)
+    if doubtful.any():
+        points = points[doubtful]
+        seen = _through_jpeg(colours.compress(doubtful, axis=1), qtables=tables[: len(colours)])
+        intact = _close(lattice, seen, points) | (room[doubtful] > 0)
+        good[doubtful] = intact & _survives_saving(seen, points, lattice, quality)
+    return good
+
+
+def _survives_saving(luma: Bytes, points: Floats, lattice: Lattice, quality: int) -> Flags:
+    again = _through_jpeg(luma[None], quality=quality)
+    read = lattice.measure(again)
+    steps = _standard_table(quality)[list(lattice.steps)] / lattice.sizes
+    # A block that clipping has moved, and that is right by luck, would fail at the next quality.
+    unmoved = _close(lattice, again, np.rint(read / steps) * steps) | ((again > 0) & (again < 255)).all(axis=1)
+    return np.asarray(unmoved & (np.rint(read) == points).all(axis=1))
 
 
 def _close(lattice: Lattice, luma: Floats | Bytes, points: Floats) -> Flags:
     return np.asarray((np.abs(lattice.measure(luma) - points) < _TOLERANCE / lattice.sizes).all(axis=1))
 
 
-def _reads_back(marked: Bytes, points: Floats, lattice: Lattice, mode: Mode, tables: list[list[int]]) -> Flags:
-    """Which blocks survive what the mode promises. JPEG codes each block alone, so a column of them is a fair trial."""
-    column = _jpeg([channel.reshape(-1, 8) for channel in marked], qtables=tables[: len(marked)])
-    seen = np.asarray(Image.open(io.BytesIO(column), formats=["JPEG"]).convert("L"))
-    good = _close(lattice, seen.reshape(-1, 64), points)
-    if mode.quality:
-        again = np.asarray(Image.open(io.BytesIO(_jpeg([seen], quality=mode.quality)), formats=["JPEG"]))
-        good &= (np.rint(lattice.measure(again.reshape(-1, 64))) == points).all(axis=1)
-    return good
+@cache
+def _standard_table(quality: int) -> Floats:
+    sample = JpegImageFile(io.BytesIO(_jpeg([np.zeros((8, 8), np.uint8)], quality=quality)))
+    return np.array(sample.quantization[0], np.float32)
+
+
+def _through_jpeg(colours: Floats | Bytes, **options: Any) -> Bytes:
+    """The luminance of blocks after a save and a decoding. JPEG codes each block alone, so a strip is a fair trial."""
+    strip = _jpeg([_turned(channel) for channel in colours.astype(np.uint8, order="C")], **options)
+    return _turned(np.asarray(JpegImageFile(io.BytesIO(strip)).convert("L")))
+
+
+def _turned(pixels: Bytes) -> Bytes:
+    """Blocks, one to a row, as a picture one block high; or that picture as its blocks again."""
+    return pixels.view(np.uint64).T.copy().view(np.uint8)
 
 
 def _jpeg(planes: Sequence[Bytes], **options: Any) -> bytes:

@@ -1,0 +1,1 @@
+"""The VisualNet and DOCE paper: training, and its published form beside ours."""

@@ -1,0 +1,54 @@
+"""Pictures for the lab: from a folder, or made up so that every command works from a wheel."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
+
+from kofn.common import system
+from kofn.common.carriers import pictures
+from kofn.common.doce import covers
+from kofn.common.errors import InputError
+
+SOURCES = (
+    "scans: Kaggle, navoneel/brain-mri-images-for-brain-tumor-detection (in DIR/mri); "
+    "photos: the GB82 image set by Gianni Rosato (in DIR/covers)"
+)
+
+
+def read_folder(folder: Path) -> list[Image.Image]:
+    """Every picture under a folder, in order of path."""
+    files = (system.read_file(path) for path in sorted(folder.rglob("*")) if path.is_file())
+    found = [pictures.decode(file) for file in files if pictures.peek(file)]
+    if not found:
+        raise InputError(f"there are no pictures in {folder}")
+    return found
+
+
+def stand_in_photos(count: int, side: int = 512) -> list[Image.Image]:
+    """Squares cut from the sample photos."""
+    samples = [pictures.decode(file) for file in covers.samples()]
+    random = np.random.default_rng(0)
+    photos = []
+    for place in range(count):
+        sample = samples[place % len(samples)]
+        span = int(min(sample.size) * random.uniform(0.7, 1))
+        left, top = (int(random.integers(length - span + 1)) for length in sample.size)
+        photos.append(sample.resize((side, side), Image.Resampling.LANCZOS, (left, top, left + span, top + span)))
+    return photos
+
+
+def stand_in_scans(count: int, side: int = 512) -> list[Image.Image]:
+    """Drawn heads: a bright rim round ellipses of random greys, on black, with grain."""
+    random = np.random.default_rng(1)
+    scans = []
+    for _ in range(count):
+        head = Image.new("L", (side, side))
+        draw = ImageDraw.Draw(head)
+        draw.ellipse((0.12 * side, 0.04 * side, 0.88 * side, 0.96 * side), fill=95, outline=235, width=side // 30)
+        for _ in range(14):
+            centre, radii = random.uniform(0.33, 0.67, 2) * side, random.uniform(0.02, 0.13, 2) * side
+            draw.ellipse([*(centre - radii), *(centre + radii)], fill=int(random.integers(20, 230)))
+        smooth = np.asarray(head.filter(ImageFilter.GaussianBlur(side / 200)))
+        scans.append(Image.fromarray((smooth * random.normal(1, 0.04, smooth.shape)).clip(0, 255).astype(np.uint8)))
+    return scans

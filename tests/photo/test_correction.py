@@ -1,0 +1,50 @@
+import numpy as np
+import reedsolo
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kofn.common.doce import blocks, correction, frame
+from kofn.common.doce.modes import MODES
+from tests.photo.helpers import noise, some_bytes
+
+
+@given(st.binary(min_size=1, max_size=correction.DATA))
+def test_codewords_match_an_independent_library(data):
+    ours = correction.encode(np.frombuffer(data, np.uint8)[None])
+    assert ours.tobytes() == bytes(reedsolo.RSCodec(correction.CHECKS).encode(data))
+
+
+@given(st.integers(1, correction.DATA), st.integers(0, 1000))
+def test_up_to_sixteen_wrong_bytes_are_mended_in_each_codeword(length, seed):
+    random, data = np.random.default_rng(seed), noise((17, length), seed)
+    words = correction.encode(data)
+    for count, word in enumerate(words):
+        word[random.choice(len(word), count, replace=False)] ^= random.integers(1, 256, count, np.uint8)
+    assert np.array_equal(correction.decode(words), data)
+
+
+def test_seventeen_wrong_bytes_are_refused():
+    words = correction.encode(noise((3, correction.DATA)))
+    words[1, :17] ^= 0x5A
+    assert correction.decode(words) is None
+
+
+def test_a_valid_codeword_of_other_data_gives_no_part():
+    body = frame.body(some_bytes(100), MODES[0])
+    data = body.T[:, : -correction.CHECKS].copy()
+    assert frame.parse_body(body, 100) == some_bytes(100)
+    data[0, 5] ^= 1
+    assert frame.parse_body(correction.encode(data).T, 100) is None
+
+
+@given(st.integers(blocks.MIN_BLOCKS, 1_000_000), st.sampled_from(MODES))
+def test_capacity_is_the_longest_part_that_fits(count, mode):
+    longest = frame.capacity(count, mode)
+    assert frame.blocks_needed(longest, mode) <= count < frame.blocks_needed(longest + 1, mode)
+
+
+@given(st.integers(8, 700), st.integers(8, 700))
+def test_every_whole_block_has_exactly_one_slot(width, height):
+    count = blocks.count((width, height))
+    runs = [np.stack(places, axis=1) for _, places in blocks.batches(np.empty((height, width), np.uint8), 0, count)]
+    assert sorted(map(tuple, np.concatenate(runs))) == list(np.ndindex(height // 8, width // 8))
