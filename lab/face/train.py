@@ -1,0 +1,78 @@
+"""Fit the face gate's background model on strangers' faces, and its threshold on the first 20 people of ORL."""
+
+import argparse
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from kofn.common.errors import InputError, StorageError
+from kofn.common.face import gate
+from kofn.common.face.model import LENGTH, Background, describe, unit
+from kofn.common.face.networks import Floats
+from kofn.lab.face import data, trials
+
+_FALSE_ACCEPTS = 0.001  # a fifth of the 0.5% allowed, because 20 people give a rough estimate
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="holds faces/sheet-* and orl/")
+    parser.add_argument("-o", "--output", type=Path, default=Path("face.safetensors"), metavar="FILE")
+    parser.add_argument("--force", action="store_true", help="overwrite the output")
+    parser.add_argument("--faces", type=int, default=4096, metavar="N", help="strangers to use (default: 4096)")
+
+
+def run(args: argparse.Namespace) -> dict[str, object]:
+    if args.output.exists() and not args.force:
+        raise InputError(f"{args.output} exists; use --force to overwrite it")
+    started = time.process_time()
+    people = data.orl(args.data)[: data.CALIBRATION]
+    print("describing the strangers", file=sys.stderr)
+    tiles = chain.from_iterable(map(data.tiles, data.sheets(args.data)[:-1]))
+    strangers = np.array(list(islice(_described(tiles), max(0, args.faces))))
+    if len(strangers) <= LENGTH:
+        raise InputError(f"training needs over {LENGTH} faces from {args.data}/faces/sheet-*, not {len(strangers)}")
+    background = fit(strangers)
+
+    print("choosing the threshold", file=sys.stderr)
+    known = np.array([[describe(gate.find(photo, "an ORL photo").pixels) for photo in own] for own in people])
+    background = replace(background, threshold=threshold(background.whiten(known)))
+    try:
+        args.output.write_bytes(background.dump())
+    except OSError as error:
+        raise StorageError(f"cannot write {args.output}: {error.strerror}") from error
+    return {
+        "faces": len(strangers),
+        "threshold": background.threshold,
+        "CPU seconds": round(time.process_time() - started),
+        "output": str(args.output),
+    }
+
+
+def fit(strangers: Floats) -> Background:
+    """Whiten the directions in which strangers vary most. The added mean variance leaves the faint ones unraised."""
+    variances, directions = np.linalg.eigh(np.cov(strangers.T))
+    whitening = directions / np.sqrt(variances + variances.mean())
+    return Background(strangers.mean(axis=0), np.ascontiguousarray(whitening, np.float32), threshold=1.0)
+
+
+def threshold(vectors: Floats) -> float:
+    """The score that few impostors reach, for whichever number of enrolled photos lets most of them in."""
+    others = ~np.eye(len(vectors), dtype=bool)
+    shuffled = np.array([trials.ordered(vectors, order) for order in trials.splits(len(vectors), 20)])
+    limits = []
+    for count in range(1, data.PHOTOS + 1):
+        scores = np.einsum("rad,bpd->abrp", unit(shuffled[:, :, :count].mean(axis=2)), vectors, optimize=True)
+        limits.append(np.quantile(scores[others], 1 - _FALSE_ACCEPTS))
+    return round(float(max(limits)), 3)
+
+
+def _described(photos: Iterable[bytes]) -> Iterator[Floats]:
+    for photo in photos:
+        with suppress(InputError):
+            yield describe(gate.find(photo).pixels)
