@@ -129,7 +129,7 @@ def reshare(session: Session, name: str, threshold: int | None, wishes: Wishes, 
             ended = session.peers.call(
                 combiner, rpcs.RESHARE, Recovery(request=request, face=face, record=current.record), None
             )
-        outcomes.absorb(ended, attempt.report)
+            outcomes.absorb(ended, attempt.report)
         return intent.terms
 
     return session.through(COMBINER, call, _never_started)
