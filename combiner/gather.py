@@ -1,50 +1,86 @@
 """Asking all participants for their shares at once, and going on as soon as k good ones are in."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
 from kofn.combiner.tally import Tally
-from kofn.common.core.share import Fetch
+from kofn.common.core import quorum
+from kofn.common.core.backends import Backend
+from kofn.common.core.quorum import Quorum
+from kofn.common.core.share import Fetch, Share
 from kofn.common.errors import BadShareError, Error
 from kofn.common.net import rpcs
 from kofn.common.net.peers import Peers
+from kofn.common.net.versions import Version
+from kofn.common.report import Report
 from kofn.proto.services_pb2 import ReadCall, ReleaseCall, Released
 
 _MAJORITY_WAIT = 0.5
 _GRACE = 0.05
 """How long to wait for spare holders, so that their faults can be named. One that misses it is not waited for again."""
-_LARGE = 16 << 20
 
 
-def gather(peers: Peers, name: str, call: ReleaseCall) -> Tally:
-    participants = peers.profile.trust.participants
-    tally = Tally(name, participants, peers.verify, lambda node, ticket: _fetcher(peers, node, ticket))
-    calls = peers.fan_out(rpcs.RELEASE, dict.fromkeys(participants, call))
-    told: set[tuple[str, bytes]] = set()
+class Gathering:
+    """One round of Release calls. Once made, its `tally` is decided; slower holders may still be recruited."""
 
-    def take(node: str, reply: Released | Error) -> None:
-        tally.add(node, reply)
-        # A participant that missed the commit may well have the share: hand it the proof, and ask again.
-        for behind in tally.behind():
-            if tally.best and (behind, tally.best.id) not in told and behind not in calls.waiting:
-                told.add((behind, tally.best.id))
-                again = ReleaseCall(record=tally.best.record)
-                again.MergeFrom(call)
-                calls.add(peers.start(behind, rpcs.RELEASE, again))
+    def __init__(self, peers: Peers, name: str, call: ReleaseCall) -> None:
+        participants = peers.profile.trust.participants
+        self._peers, self._call = peers, call
+        self._told: set[tuple[str, bytes]] = set()
+        self._lock = threading.Lock()
+        self._calls = calls = peers.fan_out(rpcs.RELEASE, dict.fromkeys(participants, call))
+        self.tally = tally = Tally(
+            name,
+            participants,
+            peers.verify,
+            partial(_fetcher, peers),
+            face_due=not (call.face_matched or call.template),
+        )
+        while True:
+            self._take(calls.until(lambda: tally.decided(calls.waiting)))
+            # Holders restored from backups could agree on an old version; a majority will not.
+            self._take(calls.until(tally.heard_majority, _MAJORITY_WAIT))
+            self._take(calls.stragglers(_GRACE))
+            if not calls.waiting or tally.decided(calls.waiting):
+                return
 
-    while True:
-        for reply in calls.until(lambda: tally.decided(calls.waiting)):
-            take(*reply)
-        # Holders restored from backups could agree on an old version; a majority will not.
-        for reply in calls.until(tally.heard_majority, _MAJORITY_WAIT):
-            take(*reply)
-        if tally.best and (size := tally.best.manifest.size) > _LARGE:
-            # A long transfer is worth a little patience for the spares that it may come to need.
-            for reply in calls.until(lambda: calls.waiting.isdisjoint(tally.holders), min(2, size / 4e9)):
-                take(*reply)
-        for reply in calls.stragglers(_GRACE):
-            take(*reply)
-        if not calls.waiting or tally.decided(calls.waiting):
-            return tally
+    def quorum(self, report: Report, backend: Backend[Any] | None) -> tuple[Version, Quorum]:
+        """The key and its shares, with a verdict on each holder. Raises if there are too few."""
+        error = None if self.tally.recovered() else self.tally.error()
+        self.tally.judge(report, error)
+        if error:
+            raise error
+        assert self.tally.best is not None
+        found = quorum.assemble(self.tally.shares(), report, backend)
+        return self.tally.best, found._replace(recruit=partial(self._recruit, found, report))
+
+    def _recruit(self, found: Quorum, report: Report, known: int) -> bool:
+        def late() -> list[Share]:
+            shares = self.tally.shares()
+            return [each for each in shares if each.header.manifest == found.manifest and each not in found.shares]
+
+        with self._lock:
+            if len(found.shares) == known:
+                self._take(self._calls.until(lambda: bool(late())))
+                for share in late():
+                    found.shares.append(share)
+                    report.judge(share.source, "good", share=share.header.share)
+            return len(found.shares) > known
+
+    def _take(self, replies: Iterable[tuple[str, Released | Error]]) -> None:
+        tally = self.tally
+        for node, reply in replies:
+            tally.add(node, reply)
+            # A participant that missed the commit may well have the share: hand it the proof, and ask again.
+            for behind in tally.behind():
+                if tally.best and (behind, tally.best.id) not in self._told and behind not in self._calls.waiting:
+                    self._told.add((behind, tally.best.id))
+                    again = ReleaseCall()
+                    again.CopyFrom(self._call)
+                    again.record = tally.best.record
+                    self._calls.add(self._peers.start(behind, rpcs.RELEASE, again))
 
 
 def _fetcher(peers: Peers, node: str, ticket: bytes) -> Fetch:

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kofn.combiner.gather import gather
-from kofn.combiner.tally import Tally
+from kofn.combiner.gather import Gathering
 from kofn.common import bundle, combine, extras, schemes
-from kofn.common.core import quorum, stream
+from kofn.common.core import stream
 from kofn.common.core.quorum import Quorum
 from kofn.common.core.share import Part
 from kofn.common.errors import InputError, NotFoundError, RefusedError
@@ -35,11 +34,11 @@ class Job:
     def gather(self) -> tuple[Version, Quorum]:
         """Get k good key shares, passing the face gate if the holders ask for it."""
         name = self._asked.intent.name
-        tally = gather(self._peers, name, ReleaseCall(request=self._call.request, record=self._call.record))
-        if tally.wants_face():
+        gathering = Gathering(self._peers, name, ReleaseCall(request=self._call.request, record=self._call.record))
+        if gathering.tally.wants_face():
             self._check_face()
-            tally = gather(self._peers, name, ReleaseCall(request=self._call.request, face_matched=True))
-        version, found = self._quorum(tally, self._report)
+            gathering = Gathering(self._peers, name, ReleaseCall(request=self._call.request, face_matched=True))
+        version, found = gathering.quorum(self._report, schemes.backend(self._device))
         self._report.facts.update(name=name, version=version.number, scheme=version.terms.scheme)
         return version, found
 
@@ -51,8 +50,9 @@ class Job:
             return Opened(stream.reassemble(found, report, schemes.backend(self._device)), [])
         if sum(share.header.body_length for share in found.shares) > bundle.MAX_TOTAL:
             raise InputError("the shares are past the limit for the picture schemes")
+        bodies = found.bodies(report)
         holders = {share.header.share: share.source for share in found.shares}
-        bundles = {holders[index]: bundle.unpack(body) for index, body in found.bodies(report).items()}
+        bundles = {holders[index]: bundle.unpack(body) for index, body in bodies.items()}
         files = [Part.of(holder, each.share) for holder, each in bundles.items()]
         files += [Part.of(_SEALED, each.sealed) for each in bundles.values() if each.HasField("sealed")][:1]
         chunks = list(combine.combine(files, CombineOptions(call.payload, call.draw, device=self._device), report))
@@ -64,23 +64,15 @@ class Job:
         calls = self._peers.fan_out(rpcs.CONCLUDE, dict.fromkeys(self._peers.profile.trust.participants, call))
         list(calls.stragglers(2))
 
-    def _quorum(self, tally: Tally, report: Report) -> tuple[Version, Quorum]:
-        error = None if tally.recovered() else tally.error()
-        tally.judge(report, error)
-        if error:
-            raise error
-        assert tally.best is not None
-        return tally.best, quorum.assemble(tally.shares(), report, schemes.backend(self._device))
-
     def _check_face(self) -> None:
         user = self._asked.user.name
         if not self._call.face:
             raise RefusedError(f"{self._asked.intent.name!r} needs a face check; give --face with a photo of {user}")
         gate = extras.load("kofn.common.face.gate", "the combiner's face check")
         face = gate.find(self._call.face)  # Before the holders count a try: a photo with no face is not one.
-        tally = gather(self._peers, names.template(user), ReleaseCall(request=self._call.request, template=True))
+        gathering = Gathering(self._peers, names.template(user), ReleaseCall(request=self._call.request, template=True))
         try:
-            _, found = self._quorum(tally, Report())
+            _, found = gathering.quorum(Report(), None)
         except NotFoundError as error:
             raise RefusedError(str(error)) from None
         # The score stays here, since it would guide someone who is trying photo after photo.

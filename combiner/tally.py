@@ -22,7 +22,10 @@ class Tally:
         participants: Collection[str],
         verify: Callable[[bytes, str], Version],
         fetcher: Callable[[str, bytes], Fetch],
+        *,
+        face_due: bool,
     ) -> None:
+        self._face_due = face_due
         self.best: Version | None = None
         self._name, self._participants, self._verify, self._fetcher = name, participants, verify, fetcher
         self._versions: dict[str, Version | None] = {}
@@ -58,8 +61,12 @@ class Tally:
     def _result(self, node: str, reply: Released, version: Version | None) -> Share | Error | None:
         if reply.HasField("failure"):
             return outcomes.error(reply.failure)
-        if version is None or node not in version.terms.holders or reply.needs_face:
+        if version is None or node not in version.terms.holders:
             return None
+        if reply.needs_face:
+            if self._face_due and version.policy.require_face:
+                return None
+            raise BadShareError("it asks for a face check where none is due")
         if reply.ticket:
             share = Share(node, Header.parse(reply.share), self._fetcher(node, reply.ticket), nearby=False)
         else:

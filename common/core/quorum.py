@@ -1,6 +1,6 @@
 """Deciding which of the offered shares belong together, and recovering their key."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from kofn.common.core import shamir
@@ -20,18 +20,28 @@ class Quorum(NamedTuple):
     manifest: Manifest
     shares: list[Share]
     keys: Keys
+    recruit: Callable[[int], bool] = lambda _: False
+    """Waits until `shares` has more than this many, as slow holders answer. False if it never will."""
+
+    def in_turn(self, order: Callable[[Share], bool] = lambda _: False) -> Iterator[Share]:
+        """Each share once, those for which `order` is false first; then any that can still be waited for."""
+        seen: set[Share] = set()
+        while len(self.shares) > len(seen) or self.recruit(len(seen)):
+            fresh = sorted((share for share in list(self.shares) if share not in seen), key=order)
+            seen.update(fresh)
+            yield from fresh
 
     def bodies(self, report: Report) -> dict[int, bytes]:
         """Every intact body by index, for schemes whose shares fit in memory. Raises if under k."""
         bodies = {}
-        for share in self.shares:
+        for count, share in enumerate(self.in_turn(), 1):
             try:
                 bodies[share.header.share] = share.body()
             except BadShareError as error:
                 report.judge(share.source, "bad", str(error))
-        if len(bodies) < self.manifest.threshold:
-            raise too_few(len(bodies), self.manifest.threshold)
-        return bodies
+            if count >= len(self.shares) and len(bodies) >= self.manifest.threshold:
+                return bodies
+        raise too_few(len(bodies), self.manifest.threshold)
 
 
 def too_few(have: int, need: int) -> NotEnoughError:

@@ -62,37 +62,34 @@ def reassemble(quorum: Quorum, report: Report, backend: Backend[Any] | None = No
         raise NotEnoughError("the shares' lengths do not fit the size that they state")
     failed: set[Share] = set()
 
-    def by_preference() -> list[Share]:
-        # A share damaged in one place stays as a last resort for the others.
-        return sorted(quorum.shares, key=lambda share: share in failed)
-
     def requests() -> Iterator[tuple[int, _Requests]]:
         for position in range(last + 1):
-            wanted = [
-                share
-                for place, share in enumerate(by_preference())
-                if place < k or (share.nearby and share not in failed)
-            ]
-            yield position, {share: share.request(position) for share in wanted}
+            # A share damaged in one place stays as a last resort for the others.
+            ranked = sorted(quorum.shares, key=failed.__contains__)
+            spares = [share for share in ranked[k:] if share.nearby and share not in failed]
+            yield position, {share: share.request(position) for share in ranked[:k] + spares}
+
+    def take(share: Share, wait: Callable[[], bytes], pieces: dict[int, Buffer]) -> None:
+        try:
+            pieces[share.header.share] = wait()
+        except BadShareError as error:
+            if share not in failed:
+                failed.add(share)
+                report.judge(share.source, "bad", str(error))
 
     def decode(job: tuple[int, _Requests]) -> bytes:
         position, started = job
         pieces: dict[int, Buffer] = {}
-        for share in by_preference():
-            if len(pieces) == k and (share not in started or share in failed):
-                continue
-            try:
-                piece = (started.get(share) or share.request(position))()
-            except BadShareError as error:
-                if share not in failed:
-                    failed.add(share)
-                    report.judge(share.source, "bad", str(error))
-                continue
-            if len(pieces) < k:
-                pieces[share.header.share] = piece
-        if len(pieces) < k:
-            raise too_few(len(pieces), k)
-        sealed = memoryview(erasure.decode(pieces, backend))[: (full if position < last else rest) + TAG_BYTES]
+        tried = [share for share in started if share not in failed]
+        for share in tried:
+            take(share, started[share], pieces)
+        others = (share for share in quorum.in_turn(failed.__contains__) if share not in tried)
+        while len(pieces) < k:
+            if (spare := next(others, None)) is None:
+                raise too_few(len(pieces), k)
+            take(spare, started.get(spare) or spare.request(position), pieces)
+        first = {index: pieces[index] for index in sorted(pieces)[:k]}
+        sealed = memoryview(erasure.decode(first, backend))[: (full if position < last else rest) + TAG_BYTES]
         return quorum.keys.unseal(sealed, position, last=position == last)
 
     return in_order(decode, requests())

@@ -4,6 +4,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Generic
 
@@ -11,18 +12,20 @@ import grpc
 
 from kofn.common.errors import Error, StaleRosterError, UnreachableError
 from kofn.common.net import names, outcomes, rpcs, versions
-from kofn.common.net.identity import NODES, tls_name
+from kofn.common.net.identity import COMBINER, DEALER, NODES, tls_name
 from kofn.common.net.profile import Profile, certificate_pem, key_pem
 from kofn.common.net.rpcs import Call, Reply, Rpc
 
-KEEPALIVE = [
+BOTH_ENDS = [
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 10_000),
     ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.enable_channelz", 0),
 ]
+_MOST_THREADS = 2048
 _OPTIONS = [
-    *KEEPALIVE,
+    *BOTH_ENDS,
     ("grpc.enable_retries", 0),
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.min_reconnect_backoff_ms", 10_000),  # Despite its name, the time allowed for connecting.
@@ -72,7 +75,7 @@ class _Link:
 class Pending(Generic[Reply]):
     """A call under way."""
 
-    def __init__(self, peers: "Peers", node: str, link: _Link, future: "grpc.Future[Reply]") -> None:
+    def __init__(self, peers: "Peers", node: str, link: _Link, future: "grpc.Future[Reply] | Future[Reply]") -> None:
         self.node, self.future = node, future
         self._peers, self._link = peers, link
 
@@ -89,6 +92,7 @@ class Peers:
         self.slow: set[str] = set()
         """Nodes that let a wait run out, and have not answered since. Nobody waits for them again."""
         self._links: dict[str, _Link] = {}
+        self._pool = ThreadPoolExecutor(_MOST_THREADS) if profile.role in (DEALER, COMBINER) else None
         self._lock = threading.Lock()
 
     def close(self) -> None:
@@ -109,7 +113,12 @@ class Peers:
         self, node: str, rpc: Rpc[Call, Reply], call: Call | Iterator[Call], timeout: float | None = 0
     ) -> Pending[Reply]:
         link = self._link(node)
-        return Pending(self, node, link, link.method(rpc).future(call, **self._arguments(timeout)))
+        method, arguments = link.method(rpc), self._arguments(timeout)
+        # gRPC starts a thread for most futures, which costs more than the call. But its futures can be
+        # cancelled and hold no thread while they wait, which uploads, hung nodes and short-lived users need.
+        if self._pool and not rpc.uploads and node not in self.slow:
+            return Pending(self, node, link, self._pool.submit(method, call, **arguments))
+        return Pending(self, node, link, method.future(call, **arguments))
 
     def download(self, node: str, rpc: Rpc[Call, Reply], call: Call) -> Iterator[Reply]:
         link = self._link(node)

@@ -21,7 +21,7 @@ from kofn.common.net import health, names, outcomes, rpcs
 from kofn.common.net.guards import Guards
 from kofn.common.net.identity import PEOPLE, Identity, unverified_identity
 from kofn.common.net.observe import Observer
-from kofn.common.net.peers import KEEPALIVE, Peers
+from kofn.common.net.peers import BOTH_ENDS, Peers
 from kofn.common.net.profile import Profile, certificate_der, certificate_pem, expiry_warning, key_pem
 from kofn.common.net.rpcs import Call, Reply, Rpc
 from kofn.proto.queries_pb2 import NodeStatus
@@ -156,7 +156,7 @@ class Node:
         profile.check()
         system.allow_open_files(8192)
         options = [
-            *KEEPALIVE,
+            *BOTH_ENDS,
             ("grpc.so_reuseport", 0),
             ("grpc.http2.min_ping_interval_without_data_ms", 2000),
             ("grpc.http2.max_ping_strikes", 0),
