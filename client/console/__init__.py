@@ -1,0 +1,1 @@
+"""The web console: a local page that acts as one user, through the Python API."""

@@ -1,0 +1,141 @@
+"""Demo mode: a throwaway cluster with several users and a few secrets, whose nodes the page may upset."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from kofn.cluster.local import LocalCluster
+from kofn.common import extras
+from kofn.common.errors import InputError, RefusedError, UnavailableError
+from kofn.console import network
+from kofn.console.calls import Answer, Call, failure
+from kofn.network.client import Client
+
+USERS = ("alice", "bob", "carol", "admin")
+
+
+def _deal_plain(alice: Client) -> None:
+    alice.deal("vault", b"The vault's combination is 31-41-59.", 3, allow=["bob"])
+    alice.deal("payroll", b"payroll-db: tangerine-walrus-1729", 3, approvers=["bob", "carol"], delay="15s")
+    alice.deal("lab-door", b"Door code 2718#", 3, require_face=True)
+
+
+def _deal_pin(alice: Client) -> None:
+    alice.deal("pin", b"482913", 3, "stego", allow=["bob"])
+    alice.recover("pin")  # The combiner loads its networks now, not in front of the room.
+
+
+def _deal_wifi(alice: Client) -> None:
+    alice.deal("wifi", b"WIFI:T:WPA;S:lecture-hall;P:correct horse;;", 3, "nmf", allow=["bob", "carol"])
+
+
+def _deal_scan(alice: Client) -> None:
+    scan = extras.load("kofn.console.phantom", "the sample scan").draw()
+    alice.deal("scan", scan, scheme="visual", holders=["p4", "p5"], allow=["carol"])
+
+
+_SLOW = {"pin": _deal_pin, "wifi": _deal_wifi, "scan": _deal_scan}
+
+
+class _Run:
+    """One cluster, from its start to the next reset."""
+
+    def __init__(self, pictures: bool) -> None:
+        self.hung: set[str] = set()
+        self.dealing = list(_SLOW) if pictures else []
+        self.failed: dict[str, object] = {}
+        self._closing = False
+        with ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="kofn-console-"))
+            self.cluster = LocalCluster.create(os.path.join(folder, "net"), users=USERS)
+            stack.callback(lambda: self.cluster.kill(*self.cluster.processes))
+            self.cluster.start()
+            self.clients = {user: stack.enter_context(self.cluster.client(user)) for user in USERS}
+            _deal_plain(self.clients[USERS[0]])
+            self._stack = stack.pop_all()
+        threading.Thread(target=self._deal_slowly, daemon=True).start()
+
+    def _deal_slowly(self) -> None:
+        while self.dealing and not self._closing:
+            try:
+                _SLOW[self.dealing[0]](self.clients[USERS[0]])
+            except Exception as error:  # noqa: BLE001 (the page shows it, and the other secrets are still dealt)
+                if not self._closing:
+                    self.failed = {**self.failed, self.dealing[0]: failure(error)[0]["error"]}
+            self.dealing = self.dealing[1:]
+
+    def close(self) -> None:
+        self._closing = True
+        self._stack.close()
+
+
+class Demo:
+    """A seat for any of the demo's users."""
+
+    def __init__(self, pictures: bool) -> None:
+        self._pictures = pictures
+        self._run: _Run | None = None
+        self._lock = threading.RLock()
+
+    def handlers(self) -> dict[str, Callable[[Call], Answer]]:
+        return {
+            "session": lambda call: {**network.session(call), "demo": self._state()},
+            "overview": lambda call: {**network.overview(call), "demo": self._state()},
+            "demo/node": self._upset,
+            "demo/reset": lambda _: self.reset(),
+        }
+
+    def client(self, user: str | None) -> Client:
+        if user and user not in USERS:
+            raise RefusedError(f"the demo's users are {', '.join(USERS)}")
+        return self._current().clients[user or USERS[0]]
+
+    def reset(self) -> Answer:
+        with self._lock:
+            self.close()
+            self._run = _Run(self._pictures)
+        return {"demo": self._state()}
+
+    def close(self) -> None:
+        with self._lock:
+            run, self._run = self._run, None
+            if run:
+                run.close()
+
+    def _current(self) -> _Run:
+        if (run := self._run) is None:
+            raise UnavailableError("the demo's cluster is being reset")
+        return run
+
+    def _state(self) -> Answer:
+        run = self._current()
+        stopped = {node: "stopped" for node in run.cluster.nodes if not run.cluster.running(node)}
+        return {"upset": dict.fromkeys(list(run.hung), "hung") | stopped, "dealing": run.dealing, "failed": run.failed}
+
+    def _upset(self, call: Call) -> Answer:
+        node, action = call.need("node", str), call.need("action", str)
+        with self._lock:
+            run = self._current()
+            cluster = run.cluster
+            if node not in cluster.nodes:
+                raise InputError(f"there is no node {node!r}")
+            match action:
+                case "stop":
+                    cluster.kill(node)
+                    run.hung.discard(node)
+                case "hang":
+                    cluster.hang(node)
+                    run.hung.add(node)
+                case "start":
+                    cluster.resume(node)
+                    cluster.start(node)
+                    run.hung.discard(node)
+                case "corrupt":
+                    name = call.need("name", str)
+                    if node in ("dealer", "combiner") or not cluster.corrupt(node, name):
+                        raise InputError(f"{node} holds no share of {name!r}")
+                case _:
+                    raise InputError("the actions are stop, hang, start and corrupt")
+            return {"demo": self._state()}

@@ -1,0 +1,16 @@
+"""The picture of a face check, taken apart so that the page can put each face and code beside its holder."""
+
+import json
+
+from kofn.common.carriers import pictures
+from kofn.console.calls import Answer, encoded
+
+
+def take_apart(picture: bytes) -> Answer:
+    chart = pictures.decode(picture)
+    index = json.loads(chart.info["kofn"])
+    faces = {
+        row["name"]: {"code": row["code"], "face": encoded(pictures.png(chart.crop(row["face"])))}
+        for row in index["rows"]
+    }
+    return {"agreed": index["agreed"], "faces": faces}

@@ -1,0 +1,116 @@
+"""The playground: split, spoil and combine, with no cluster. The page keeps the shares, and we keep nothing."""
+
+import io
+import os
+
+import numpy as np
+from PIL import Image
+
+from kofn import offline
+from kofn.common import combine as combining
+from kofn.common import schemes
+from kofn.common.carriers import CARRIERS, pictures
+from kofn.common.core.manifest import MAGIC, Header
+from kofn.common.core.share import Part
+from kofn.common.doce import covers
+from kofn.common.errors import InputError
+from kofn.common.options import CombineOptions, SplitOptions
+from kofn.common.report import Report
+from kofn.common.stego import parts as stego
+from kofn.console import phantom
+from kofn.console.calls import Answer, Call, encoded
+
+MAX_SHARES = 8
+MAX_PICTURE = 20 << 20
+MAX_BYTES = 64 << 10
+"""For a secret that is shared as bytes. The page holds every share, and shows it."""
+MAX_SIDE = 256
+
+
+def sample(_: Call) -> Answer:
+    return {"picture": encoded(phantom.draw())}
+
+
+def split(call: Call) -> Answer:
+    scheme, secret = call.need("scheme", str), call.file(MAX_PICTURE)
+    threshold, count = schemes.counts(scheme, call.get("threshold", int), call.get("shares", int))
+    if count > MAX_SHARES:
+        raise InputError(f"the playground makes at most {MAX_SHARES} shares")
+    if scheme == "visual":
+        secret = _reduced(secret, call.report)
+    elif scheme != "nmf" and len(secret) > MAX_BYTES:
+        raise InputError(f"the playground takes at most {MAX_BYTES >> 10} KiB; deal it, or use kofn split")
+    photos = covers.samples() if call.flag("photos") or scheme == "visual" else []
+    files = list(map(encoded, offline.split(secret, threshold, count, scheme, covers=photos, report=call.report)))
+    return {"threshold": threshold, "shares": files[:count], "sealed": next(iter(files[count:]), None)}
+
+
+def _reduced(secret: bytes, report: Report) -> bytes:
+    picture = pictures.flatten(original := pictures.decode(secret))
+    if max(picture.size) <= MAX_SIDE:
+        return secret
+    report.note("The playground reduced the picture from {:,} x {:,} pixels.".format(*original.size))
+    picture.thumbnail((MAX_SIDE, MAX_SIDE))
+    return pictures.png(picture)
+
+
+def tamper(call: Call) -> Answer:
+    share, how = call.file(MAX_PICTURE), call.need("how", str)
+    if how not in ("noise", "forge"):
+        raise InputError("a share can get noise, or be forged")
+    return {"share": encoded(_forged(share) if how == "forge" else _noisy(share, call.need("level", int)))}
+
+
+def _noisy(share: bytes, level: int) -> bytes:
+    """A picture with Gaussian noise of this deviation, or a file with this many bits flipped after its prefix."""
+    random = np.random.default_rng()
+    if share.startswith(MAGIC):
+        bits = np.unpackbits(np.frombuffer(share, np.uint8))
+        body = bits[8 * len(MAGIC) :]
+        body[random.choice(len(body), min(level, len(body)), replace=False)] ^= 1
+        return np.packbits(bits).tobytes()
+    picture = pictures.decode(share)
+    pixels = np.asarray(pictures.flatten(picture, "L" if picture.mode == "L" else "RGB"))
+    return pictures.png(Image.fromarray(random.normal(pixels, level).round().clip(0, 255).astype(np.uint8)))
+
+
+def _forged(share: bytes) -> bytes:
+    """What a dishonest holder can make: a readable share that claims the same set and place, with another value."""
+    found = combining.unwrap([Part.of("the share", share)], CombineOptions(), Report())
+    if not found:
+        raise InputError("only a readable share can be forged")
+    carrier, part = found[0]
+    info = combining.scheme_of(part)
+    if info.has_manifest:
+        header = Header.parse(data := part.read(MAX_PICTURE))
+        made = header._replace(key_share=os.urandom(len(header.key_share))).pack() + data[header.length :]
+    elif isinstance(face := stego.parse(part), stego.Face):
+        made = face._replace(value=os.urandom(len(face.value))).pack()
+    else:
+        raise InputError("a sealed file is no share")
+    if carrier == "factor":  # Its pixels are the part. Its carrier would refuse to draw a header that does not hold.
+        return pictures.png(Image.frombytes("L", pictures.header(share).size, made))
+    options = SplitOptions(2, 2, info.name, (share,) if carrier == "photo" else ())
+    return CARRIERS[carrier].load().wrap([made], options, Report())[0]
+
+
+def combine(call: Call) -> Answer:
+    """The attached files, called by `names` in the verdicts."""
+    files, names = call.attached(), call.several("names", str) or []
+    if len(names) != len(files):
+        raise InputError("each file needs a name")
+
+    def recovered(report: Report, *, payload: bool) -> str:
+        sources, target = [_Named(name, file) for name, file in zip(names, files, strict=True)], io.BytesIO()
+        offline.combine_files(sources, target, payload=payload, draw=True, report=report)
+        return encoded(target.getvalue())
+
+    secret = recovered(call.report, payload=False)
+    scans = call.report.facts["scheme"] == "nmf"
+    return {"secret": secret, "payload": recovered(Report(), payload=True) if scans else None}
+
+
+class _Named(io.BytesIO):
+    def __init__(self, name: str, data: bytes) -> None:
+        super().__init__(data)
+        self.name = name

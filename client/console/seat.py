@@ -1,0 +1,28 @@
+"""Whom the console acts as."""
+
+from typing import Protocol
+
+from kofn.common.errors import RefusedError
+from kofn.network.client import Client
+
+
+class Seat(Protocol):
+    def client(self, user: str | None) -> Client:
+        """The client of the user that the page names, or of the usual one. Raises RefusedError."""
+
+    def close(self) -> None: ...
+
+
+class OwnSeat:
+    """The user of one profile, and nobody else."""
+
+    def __init__(self, profile: str | None) -> None:
+        self._client = Client(profile)
+
+    def client(self, user: str | None) -> Client:
+        if user not in (None, self._client.user):
+            raise RefusedError(f"this console acts only as {self._client.user}")
+        return self._client
+
+    def close(self) -> None:
+        self._client.close()

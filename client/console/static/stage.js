@@ -1,0 +1,116 @@
+// The picture that most views share: a row of holders, wired to a node above or below them.
+
+import { decoded } from "./api.js";
+import { el, pause, range, redraw, svg } from "./dom.js";
+import { icon } from "./icons.js";
+import { chip, quorum } from "./parts.js";
+import { picture } from "./preview.js";
+
+const TONES = { good: "good", bad: "bad", foreign: "warn", duplicate: "warn", absent: "absent" };
+export const toneOf = (verdict) => TONES[verdict.status] ?? "bad";
+
+/**
+ * A card is {name, symbol, tone, status, lines, facts, body}. Its `body()` is built again when the card's other
+ * fields change; `facts` is for whatever else the body depends on. Tones: idle, flow, good, bad, warn, absent.
+ */
+export function createStage() {
+  const wires = svg("svg", { class: "wires", "aria-hidden": "true" });
+  const tiers = { above: el("div.tier.hubs"), holders: el("div.tier.holders"), below: el("div.tier.hubs") };
+  const element = el("div.stage", wires, Object.values(tiers));
+  const paths = new Map();
+
+  function wire() {
+    const origin = element.getBoundingClientRect();
+    const edge = (card, side) => {
+      const box = card.getBoundingClientRect();
+      return [box.left + box.width / 2 - origin.left, box[side] - origin.top];
+    };
+    const holders = [...tiers.holders.children];
+    const oneRow = holders.every((card) => card.offsetTop === holders[0].offsetTop);
+    const wanted = new Set();
+    const join = (from, to, hub, holder) => {
+      const key = `${from.dataset.name} ${to.dataset.name}`;
+      if (!paths.has(key)) paths.set(key, wires.appendChild(svg("path", {})));
+      const [[x1, y1], [x2, y2]] = [edge(from, "bottom"), edge(to, "top")];
+      const middle = (y1 + y2) / 2;
+      paths.get(key).setAttribute("d", `M${x1} ${y1}C${x1} ${middle + 8} ${x2} ${middle - 8} ${x2} ${y2}`);
+      paths.get(key).setAttribute("class", hub.dataset.tone === "absent" ? "absent" : holder.dataset.tone);
+      wanted.add(key);
+    };
+    for (const holder of oneRow ? holders : []) {
+      for (const hub of tiers.above.children) join(hub, holder, hub, holder);
+      for (const hub of tiers.below.children) join(holder, hub, hub, holder);
+    }
+    for (const [key, path] of paths) if (!wanted.has(key) && paths.delete(key)) path.remove();
+  }
+
+  function show(cards) {
+    for (const [place, tier] of Object.entries(tiers)) {
+      const wanted = cards[place] ?? [];
+      redraw(
+        tier,
+        wanted.map((card) => card.name),
+        () => wanted.map((card) => el("div.node", { "data-name": card.name, role: "group", "aria-label": card.name })),
+      );
+      wanted.forEach((card, at) => {
+        tier.children[at].dataset.tone = card.tone;
+        redraw(tier.children[at], card, () => content(card));
+      });
+    }
+    wire();
+  }
+
+  new ResizeObserver(wire).observe(element);
+  return { element, show };
+}
+
+const content = ({ name, symbol = "holder", tone, status, lines = [], body }) => [
+  el(
+    "div.title",
+    icon(symbol),
+    el("strong", name),
+    status && chip(status, tone, ["good", "bad", "warn", "absent"].includes(tone) && tone),
+  ),
+  el(
+    "div.lines",
+    lines.filter(Boolean).map((line) => el("p", line)),
+  ),
+  body?.(),
+];
+
+/** Hand over verdicts one at a time. They arrived together; only their display is paced. */
+export async function pace(verdicts, show) {
+  const ordered = verdicts.toSorted((one, other) => one.source.localeCompare(other.source, "en", { numeric: true }));
+  for (const count of range(ordered.length)) {
+    await pause(Math.min(280, 1500 / ordered.length));
+    show(ordered.slice(0, count + 1));
+  }
+  await pause(200);
+}
+
+/** The combiner's card, which counts the good shares among `verdicts`. */
+export function combinerCard(name, tone, status, verdicts, need, line) {
+  const have = verdicts.filter((verdict) => verdict.status === "good" && verdict.share != null).length;
+  const meter = () => need && el("div.row.meter", quorum(have, need), `${have} good, ${need} needed`);
+  return { name, symbol: "recover", tone, status, lines: [line], facts: [have, need], body: meter };
+}
+
+/** The 64 bits that the U-Net read in a face. Those that differ from the agreed code are marked. */
+export function code(hex, agreed) {
+  const [read, wrong] = [BigInt(`0x${hex}`), BigInt(`0x${hex}`) ^ BigInt(`0x${agreed}`)];
+  const bit = (bits, place) => (bits >> BigInt(63 - place)) & 1n;
+  const cells = range(64).map((place) => el(`i.${bit(read, place) ? "on" : ""}.${bit(wrong, place) ? "wrong" : ""}`));
+  return el("div.code", { role: "img", "aria-label": `decoded code ${hex}` }, cells);
+}
+
+export const matchLine = (verdict) =>
+  verdict?.match != null && `code match ${(100 * verdict.match).toFixed(1).replace(".0", "")}%`;
+
+export function faceAndCode(check, name, withFace) {
+  const found = check && Object.hasOwn(check.faces, name) && check.faces[name];
+  if (!found) return el("div.pair", el("div.blank"), el("div.blank"));
+  const face = withFace
+    ? picture(decoded(found.face), `the face that ${name} holds`)
+    : el("div.blank", { title: "A face is a share, so it is hidden with the secret" }, icon("face"));
+  return el("div.pair", face, code(found.code, check.agreed));
+}
