@@ -20,7 +20,7 @@ import {
 } from "./parts.js";
 import { createStage } from "./stage.js";
 import { call, health, isUp, refresh, showMore, standing, state, upset, verify, verifyDue } from "./store.js";
-import { bytes, counted, day, listed } from "./words.js";
+import { bytes, counted, day, listed, withoutAddress } from "./words.js";
 
 const SYMBOLS = { dealer: "deal", combiner: "recover", participant: "holder" };
 const SOON = 30 * 86400;
@@ -70,7 +70,7 @@ function nodeCard(node) {
         damaged.length ? `damaged: ${damaged.map((secret) => secret.name).join(", ")}` : `${work} · ${node.address}`,
         `certificate until ${day(expires)}`,
       ]
-    : [node.address, node.problem.replace(`${name} at ${node.address} `, "") || "…"];
+    : [node.address, withoutAddress(node.problem) || `it has just been ${fault}`];
   const [tone, status] = !up
     ? ["absent", fault ?? "down"]
     : damaged.length

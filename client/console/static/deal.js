@@ -5,7 +5,7 @@ import { button, dropZone, failed, field, group, heading, named, notes, notice, 
 import { createStage, pace, toneOf } from "./stage.js";
 import { call, isUp, refresh, state } from "./store.js";
 import { createTerms } from "./terms.js";
-import { bytes, counted, listed } from "./words.js";
+import { bytes, counted, listed, withoutAddress } from "./words.js";
 
 export function dealView({ go }) {
   const unsaved = { autocomplete: "off", spellcheck: "false", autocapitalize: "off", autocorrect: "off" };
@@ -85,11 +85,11 @@ export function dealView({ go }) {
           name: holder,
           tone: toneOf(verdict),
           status: verdict.status === "good" ? "stored" : verdict.status,
-          lines: [verdict.status === "good" ? `share ${verdict.share} is on disk` : verdict.detail],
+          lines: [verdict.status === "good" ? `share ${verdict.share} is on disk` : withoutAddress(verdict.detail)],
         };
       if (run?.busy) return { name: holder, tone: "flow", lines: ["waiting for its receipt"] };
       return isUp(holder)
-        ? { name: holder, tone: "idle", lines: [run ? "stored nothing new" : "ready"] }
+        ? { name: holder, tone: "idle", lines: [run ? "nothing acknowledged" : "ready"] }
         : { name: holder, tone: "absent", status: "down", lines: ["a deal needs every holder"] };
     };
     const dealer = {
@@ -97,7 +97,7 @@ export function dealView({ go }) {
       symbol: "deal",
       tone: run?.tone ?? "idle",
       status: run?.status,
-      lines: [`${threshold} of ${counted(holders.length, "share")} will recover it`],
+      lines: [`${counted(holders.length, "share")}, threshold ${threshold}`],
     };
     stage.show({ above: [dealer], holders: holders.map(card) });
   }
@@ -127,7 +127,7 @@ export function dealView({ go }) {
     submit.ariaBusy = null;
     if (answer instanceof Error) {
       const pending = answer.kind === "pending";
-      Object.assign(run, { busy: false, tone: pending ? "warn" : "bad", status: pending ? "waiting" : "not dealt" });
+      Object.assign(run, { busy: false, tone: pending ? "warn" : "bad", status: pending ? "waiting" : "failed" });
       put(outcome, failed(answer), pending && button("Continue", () => deal(answer.request), { kind: "primary" }));
     } else {
       Object.assign(run, { busy: false, tone: "good", status: "dealt" });

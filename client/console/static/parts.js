@@ -43,7 +43,7 @@ export const notice = (tone, ...content) =>
     el("div.grow", content),
   );
 
-const HEADINGS = { refused: "Refused", "not-enough": "Not enough", unavailable: "Unavailable", pending: "Waiting" };
+const HEADINGS = { refused: "Refused", unavailable: "Unavailable", pending: "Waiting" };
 
 export const failed = (error) =>
   notice(

@@ -19,8 +19,9 @@ import {
 } from "./parts.js";
 import { isReady, requestCard, requestFacts } from "./request.js";
 import { combinerCard, createStage, faceAndCode, matchLine, pace, toneOf } from "./stage.js";
-import { call, isUp, refresh, showMore, standing, state } from "./store.js";
+import { call, isUp, refresh, showMore, standing, state, verifyDue } from "./store.js";
 import { createVault } from "./vault.js";
+import { withoutAddress } from "./words.js";
 
 let chosen = null; // Kept when the user is switched, to show what the same secret does for somebody else.
 
@@ -107,8 +108,7 @@ export function recoverView() {
     const body = () => terms?.scheme === "stego" && faceAndCode(verdict && run.report.check, name, withFace);
     const card = { name, body, facts: [terms?.scheme, withFace] };
     if (verdict) {
-      const words =
-        verdict.status === "good" ? `share ${verdict.share}, verified` : verdict.detail.replace(/^\S+ at \S+ /, "");
+      const words = verdict.status === "good" ? `share ${verdict.share}, verified` : withoutAddress(verdict.detail);
       return { ...card, tone: toneOf(verdict), status: verdict.status, lines: [words, matchLine(verdict)] };
     }
     if (run?.busy) return { ...card, tone: "flow", lines: [run.asking ? "filing the request" : "asked for its share"] };
@@ -210,6 +210,7 @@ export function recoverView() {
     );
     drawStage(terms);
     follow();
+    verifyDue();
   }
 
   /** Go on by itself with a request made here, once it is ready; or say why it never will be. */

@@ -28,6 +28,9 @@ export function duration(seconds) {
 export const day = (time) => new Date(time * 1000).toLocaleDateString(undefined, { dateStyle: "medium" });
 export const clock = (time) => new Date(time * 1000).toLocaleTimeString(undefined, { hourCycle: "h23" });
 
+/** Why a node failed, for its own card, which need not repeat its name and address. */
+export const withoutAddress = (problem) => problem.replace(/^\S+ at \S+:\d+ /, "");
+
 /** A message of the API as a sentence. One that starts with a name keeps the name's case. */
 export function sentence(text) {
   const common = /^(a|an|the|this|that|these|there|too|no|nobody|nothing|only|it|its|every|request|names|cannot) /;
