@@ -124,7 +124,7 @@ def _network(name: str, secrets: Pictures) -> dict[str, object]:
             {
                 "wrong bits, 512x512 binary %": 100 * float(np.mean(first + second != bits)),
                 "all 8 planes %": 100 * float(np.unpackbits(wrong).mean()),
-                "one share agrees with the secret %": 100 * agreement,
+                "closer share matches the secret or its negative %": 100 * agreement,
             }
         )
     return {"secrets": name, **_mean(rows)}
