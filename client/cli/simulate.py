@@ -81,7 +81,7 @@ def _run(args: Args, title: str, points: Sequence[Any], target: str) -> None:
         netns.check()
     system.make_folder(target)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A hung node cannot notice that we have gone.
-    runs = []
+    runs: list[dict[str, Any]] = []
     for point in points:
         output.say(f"{_heading({**point._asdict(), 'rate': point.chance.rate})}: {point.operations} operations")
         with ExitStack() as stack:

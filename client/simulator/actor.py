@@ -14,6 +14,7 @@ runs that `kofn serve` with these subclasses in place of the services. A step is
 
 import json
 import os
+import runpy
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -21,7 +22,6 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from kofn.cli.main import main
 from kofn.common.errors import RefusedError
 from kofn.common.net import outcomes
 from kofn.common.net.identity import PARTICIPANT, Identity
@@ -127,6 +127,8 @@ class Liar:
                 return earliest or self._earliest.get(stored_version(reply.record).name, reply)
             case "refuse":
                 return Released(record=reply.record, failure=outcomes.failure(RefusedError("this holder says no")))
+            case "bluff":
+                return Released(record=reply.record, needs_face=True)
         return reply
 
 
@@ -168,7 +170,7 @@ def _perform(command: list[str]) -> None:
     role = Profile.open(sys.argv[2]).role
     module, name = import_module(f"kofn.{role}.service"), role.capitalize()
     setattr(module, name, type(name, (Actor, getattr(module, name)), {}))
-    main()
+    runpy.run_module("kofn", run_name="__main__")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import NamedTuple
 KINDS = ("crash", "hang", "slow", "partition", "corrupt", "stale", "lie")
 HOLDER_KINDS = ("corrupt", "stale", "lie")
 """These need shares to act on, so they cannot strike a dealer or combiner."""
-LIES = ("forge", "deny", "replay", "refuse")
+LIES = ("forge", "deny", "replay", "refuse", "bluff")
 MOMENTS = ("before", "during", "inside", "erasing", "after", "calling")
 """A step is one of these and a call's name: see `kofn.simulator.actor`."""
 USER = "user"

@@ -94,7 +94,7 @@ def _ip(launcher: Sequence[str], *commands: str) -> None:
 
 def run(work: Callable[..., Any], nodes: Sequence[str], *args: object) -> Any:
     """Call `work(*args, hosts)` in a new process, in a new namespace, and return what it returns."""
-    command = [*_unshare(), sys.executable, "-m", __name__]
+    command = [*_unshare(), sys.executable, "-P", "-m", __name__]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as child:
         try:
             answer, _ = child.communicate(pickle.dumps((_own_namespace(), work, nodes, args)))

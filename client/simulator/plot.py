@@ -29,7 +29,8 @@ def draw(title: str, runs: Sequence[Run]) -> bytes:
         _operations(above, runs[0])
         _faults(below, runs[0])
     else:
-        _sweep(*figure.subplots(1, 2), runs)
+        left, right = figure.subplots(1, 2)
+        _sweep(left, right, runs)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.2)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from itertools import product
+from math import prod
 from typing import Any, NamedTuple
 
 from kofn.common import schemes
@@ -80,11 +81,9 @@ def load(path: StrPath, seed: int | None = None) -> tuple[str, list[Scenario]]:
         title = top.text("title", os.path.splitext(os.path.basename(path))[0])
         with reading(top.take("sweep", {}), "[sweep]") as sweep:
             axes = {key: values for key in ("n", "k", "rate") if (values := sweep.each(key, ()))}
-            points = []
-            for values in product(*axes.values()):
-                if len(points) == MAX_POINTS:
-                    raise InputError(f"a sweep has at most {MAX_POINTS} points")
-                points.append(dict(zip(axes, values, strict=True)))
+            if prod(map(len, axes.values())) > MAX_POINTS:
+                raise InputError(f"a sweep has at most {MAX_POINTS} points")
+        points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
         made = [scenario for point in points if (scenario := _scenario(top, point, seed))]
         if not made:
             raise InputError("[sweep]: no k goes with any n")

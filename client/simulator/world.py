@@ -43,7 +43,7 @@ class Spell:
 def cast(cluster: LocalCluster, nodes: Collection[str]) -> None:
     """Have these nodes follow a script from their next start on."""
     for node in nodes:
-        cluster.launchers[node] = [*cluster.launchers.get(node, ()), sys.executable, "-m", actor.__name__]
+        cluster.launchers[node] = [*cluster.launchers.get(node, ()), sys.executable, "-P", "-m", actor.__name__]
 
 
 class World:
