@@ -52,7 +52,7 @@ def _survival(name: str, count: int, noise: np.random.Generator) -> dict[str, ob
     alone = recovered = 0
     for _ in range(count):
         secret = noise.bytes(RSA_4096)
-        first, second = kofn.split(secret, 2, 2, paper=True)
+        first, second, _ = kofn.split(secret, 2, 3, paper=True)
         (photo,) = _photos(first, _SHOTS[name], noise)
         alone += len({code.bytes for code in scan.look(pictures.decode(photo)) if code.valid}) == 11
         with suppress(kofn.NotEnoughError):

@@ -14,6 +14,8 @@ from kofn.common.report import Report
 
 MAX_TEXT = 1 << 20
 
+_HEADLESS = f"its heading, which begins with {lines.MARK}, is missing or mistyped"
+
 
 def wrap(parts: Sequence[bytes], options: SplitOptions, report: Report) -> list[bytes]:
     if (longest := max(map(len, parts))) > lines.MAX_BYTES:
@@ -57,7 +59,9 @@ def unwrap(files: Sequence[Offered], options: CombineOptions, report: Report) ->
     pile.add_typed(typed)
     if scanned:
         reader.look_closer(report)
-    faults.update({source: lines.heading_fault(text) for source, text in typed.items()})
+    for source, text in typed.items():
+        headless = not pile.labels_of(source) and lines.has_line_shape(text)
+        faults[source] = lines.heading_fault(text) or (_HEADLESS if headless else "")
     faults.update(dict.fromkeys(pile.crowded, f"it passes the limit of {MAX_SHARES:,} paper shares in one recovery"))
     others = [file for file in files if not _claim(file.source, faults.get(file.source, ""), pile, report)]
     return Found(list(pile.parts(report)), others)
@@ -65,11 +69,9 @@ def unwrap(files: Sequence[Offered], options: CombineOptions, report: Report) ->
 
 def _claim(source: str, fault: str, pile: Pile, report: Report) -> bool:
     """Whether a file is ours. A fault in it is told as its verdict, or beside that of the shares that it holds."""
-    if pile.labels_of(source):
-        if fault:
-            report.note(f"{source}: {fault}")
-    elif fault or pile.looks_typed(source):
-        report.judge(source, "bad", fault or f"its heading, which begins with {lines.MARK}, is missing or mistyped")
-    else:
-        return False
-    return True
+    holds_lines = bool(pile.labels_of(source))
+    if fault and holds_lines:
+        report.note(f"{source}: {fault}")
+    elif fault:
+        report.judge(source, "bad", fault)
+    return holds_lines or bool(fault)

@@ -30,6 +30,7 @@ _DATA, _CHECK = 32, 5  # Characters of a line.
 _HEADING = re.compile(rb"K0FN1([0-9A-F]{20})(.{8})")
 _ANY_HEADING = re.compile(rb"K0FN([0-9])[0-9A-F]{4}")
 _AFTER_DIGIT = re.compile(rb"(?<=[0-9])(?=.{%d})" % (_DATA + _CHECK))
+_PRINTED = re.compile(rb"[0-9](?:[ \t]+\w{4}){8}[ \t]+\w{5}\b")
 _NUMBERED = re.compile(rb"\W*([0-9]{1,3})")
 
 
@@ -128,6 +129,11 @@ def heading_fault(text: bytes) -> str:
     if any(version != b"1" for version in versions):
         return f"a heading does not begin with {MARK}: it is mistyped, or needs a newer kofn"
     return f"a heading that begins with {MARK} is mistyped" if len(versions) > len(labels_in(text)) else ""
+
+
+def has_line_shape(text: bytes) -> bool:
+    """Whether something in a text is laid out as a printed line. With no heading, its checksum proves nothing."""
+    return bool(_PRINTED.search(text))
 
 
 def lines_in(text: bytes, owners: Owners) -> Iterator[Line]:

@@ -1,5 +1,6 @@
 """Reading the codes on scanned, photographed and PDF pages into a pile."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from statistics import median
@@ -100,7 +101,8 @@ def _frames(data: bytes) -> int:
     if picture is None or picture.format != "TIFF":
         return 1
     try:
-        return int(getattr(picture, "n_frames", 1))
+        with warnings.catch_warnings(action="ignore"):
+            return int(getattr(picture, "n_frames", 1))
     except Exception as error:
         raise InputError(f"the TIFF is damaged: {error}") from error
 
@@ -108,7 +110,8 @@ def _frames(data: bytes) -> int:
 def _frame(data: bytes, number: int) -> Image.Image:
     picture = pictures.header(data)
     if number:
-        picture.seek(number)  # Counting the frames has been to each of them without fault.
+        with warnings.catch_warnings(action="ignore"):
+            picture.seek(number)  # Counting the frames has been to each of them without fault.
     return pictures.flatten(pictures.load(picture, f"page {number + 1}"), "L")
 
 

@@ -61,10 +61,6 @@ class Pile:
     def labels_of(self, source: str) -> set[Label]:
         return self._labels.get(source, set())
 
-    def looks_typed(self, source: str) -> bool:
-        """Whether a file has several rows in the shape of lines that no heading accounts for."""
-        return len(self._mistyped.get(source, ())) >= 3
-
     def complete(self, label: Label, source: str | None = None) -> bool:
         """Whether all of a share's lines are here, or all in one file."""
         sources = self._shares[label]

@@ -130,7 +130,7 @@ def _typed(canvas: Canvas, top: float, part: bytes, label: Label, places: Sequen
         x, y = _LEFT + column * 264, top - 16 - row * _TYPED_ROW
         _text(canvas, x, y, f"Code {place + 1}", "Helvetica-Bold", 8)
         for below, number in enumerate(codes[place], 1):
-            _text(canvas, x, y - below * _TYPED_LEADING, lines.write(label, part, number), "Courier", 8.5)
+            _text(canvas, x, y - below * _TYPED_LEADING, lines.write(label, part, number), "Courier-Bold", 8.5)
 
 
 def read_back(document: bytes, label: Label) -> Iterator[tuple[str, bytes]]:

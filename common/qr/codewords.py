@@ -51,9 +51,8 @@ def _path(version: int) -> NDArray[np.intp]:
     fixed = fixed_area(version)
     places = np.delete(np.arange(fixed.size).reshape(fixed.shape), 6, axis=1)[:, ::-1]
     strips = np.split(places, places.shape[1] // 2, axis=1)
-    path: NDArray[np.intp] = np.concatenate(
-        [(strip if count % 2 else strip[::-1]).ravel() for count, strip in enumerate(strips)]
-    )
+    ordered = [strip if count % 2 else strip[::-1] for count, strip in enumerate(strips)]
+    path: NDArray[np.intp] = np.concatenate(ordered).ravel()
     path = path[~fixed.ravel()[path]]
     return path[: len(path) // 8 * 8]
 

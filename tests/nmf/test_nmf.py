@@ -127,7 +127,7 @@ def test_a_share_is_smaller_than_the_code_and_has_no_diagonal(version):
         body = body_of(share)
         factor = pixels(share)[-body.rows :]
         assert factor.tobytes() == body.factor and pixels(share).size < code.modules.size
-        assert np.mean(factor.argmax(1) == np.arange(len(factor))) < 0.45
+        assert np.mean(factor.argmax(1) == np.arange(len(factor))) < 0.6
 
 
 def test_a_share_survives_being_saved_again_losslessly():

@@ -31,7 +31,9 @@ PIN = b"\0\0pin 4821\n"
 
 @pytest.fixture(scope="module")
 def sheets():
-    return kofn.split(KEY, 2, 3, paper=True)
+    with pytest.MonkeyPatch.context() as patch:  # The same codes every time, for the same photos.
+        patch.setattr("os.urandom", random.Random(0).randbytes)
+        return kofn.split(KEY, 2, 3, paper=True)
 
 
 @pytest.fixture(scope="module")
@@ -229,6 +231,7 @@ def blank_pdf(size, count):
 def test_other_files_are_left_for_other_carriers():
     noise = Image.effect_noise((300, 300), 60)
     others = [b"", b"notes\n", random.Random(0).randbytes(500_000), b"1234567890\n" * 90_000, blank_pdf((14400, 1), 40)]
+    others += [b"OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT NOT\n1. A list of about the length of one line\n" * 3]
     others += [pictures.png(noise), pictures.png(noise)[:500], symbol.png(symbol.make(b"https://example.org"))]
     files, report = [Offered(str(place), data) for place, data in enumerate(others)], Report()
     assert paper.unwrap(files, CombineOptions(), report) == ([], files) and not report.verdicts and not report.notes
