@@ -186,3 +186,16 @@ def test_the_playground_names_spoiled_shares_until_too_few_are_left(own, visit):
     expect(page.get_by_role("alert")).to_contain_text("2 of the 3 needed")
     press(page, "Restore share 1")
     expect(page.locator("pre.secret")).to_contain_text("31-41-59")
+
+
+def test_faces_are_shares_and_stay_hidden_with_the_secret_while_their_codes_show(own, visit):
+    own.call("deal", {"name": "faces", "scheme": "stego"}, stream=b"482913")
+    page = visit(own, "recover")
+    choose(page, "faces")
+    press(page, "Recover")
+    expect(page.get_by_role("img", name="decoded code")).to_have_count(3)
+    expect(node(page, "p2")).to_contain_text("code match")
+    expect(page.get_by_role("img", name="the face that")).to_have_count(0)
+    press(page, "Reveal")
+    expect(page.get_by_role("img", name="the face that")).to_have_count(3)
+    expect(page.locator("pre.secret")).to_have_text("482913")

@@ -50,7 +50,7 @@ def test_a_spoiled_share_is_named_and_never_changes_the_answer(own, kind):
     if scheme == "stego":
         check = answer["report"]["check"]
         assert check["faces"]["share 2"]["code"] == check["agreed"] != check["faces"]["share 1"]["code"]
-        assert pictures.decode(b64decode(check["faces"]["share 2"]["face"])).size == (128, 128)
+        assert pictures.decode(b64decode(check["faces"]["share 2"]["face"])).size == (64, 64)
 
 
 def test_the_playground_states_its_limits(own):

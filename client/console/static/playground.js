@@ -17,7 +17,7 @@ import {
   waiting,
 } from "./parts.js";
 import { picture, pictureKind, preview } from "./preview.js";
-import { code, combinerCard, createStage, matchLine, toneOf } from "./stage.js";
+import { code, combinerCard, createStage, goodShares, matchLine, toneOf } from "./stage.js";
 import { state } from "./store.js";
 import { schemeOptions } from "./terms.js";
 import { bytes } from "./words.js";
@@ -162,6 +162,9 @@ export function playgroundView() {
     if (of === set) await combine();
   }
 
+  /** Enough shares look good and yet give no secret: one of them is forged, and nothing can tell which. */
+  const undecided = () => answer instanceof Error && goodShares(answer.report?.verdicts ?? []) >= set.threshold;
+
   function shareCard(share) {
     const verdict = answer?.report?.verdicts.find((each) => each.source === share.name);
     const check = answer?.report?.check;
@@ -178,10 +181,10 @@ export function playgroundView() {
         `div.${faces ? "pair" : "single"}`,
         share.data ? look(share, set.cells) : el("div.blank"),
         faces && (read ? code(read.code, check.agreed) : el("div.blank")),
-        share.done.length > 0 && act("Restore", "small.primary"),
       ),
       el(
         "div.controls.grid",
+        share.done.length > 0 && act("Restore", "small.restore"),
         Object.keys(SPOILS).map((label) => act(label)),
       ),
     ];
@@ -189,6 +192,8 @@ export function playgroundView() {
     const card = { name: share.name, symbol: "file", body, facts: [set.id, share.done, answer && turn] };
     if (!share.data) return { ...card, tone: "absent", lines: [history] };
     if (!verdict) return { ...card, tone: answer ? "idle" : "flow", lines: [history] };
+    if (verdict.status === "good" && undecided())
+      return { ...card, tone: "idle", status: "unproven", lines: [matchLine(verdict), history] };
     return {
       ...card,
       tone: toneOf(verdict),
@@ -205,7 +210,7 @@ export function playgroundView() {
         : ["good", "recovered"];
     stage.show({
       holders: set.shares.map(shareCard),
-      below: [combinerCard("combiner", tone, status, answer?.report?.verdicts ?? [], set.threshold)],
+      below: [combinerCard("combiner", tone, status, answer?.report?.verdicts ?? [], !undecided() && set.threshold)],
     });
     tellLevel();
   }

@@ -88,9 +88,12 @@ export async function pace(verdicts, show) {
   await pause(200);
 }
 
+export const goodShares = (verdicts) =>
+  verdicts.filter((verdict) => verdict.status === "good" && verdict.share != null).length;
+
 /** The combiner's card, which counts the good shares among `verdicts`. */
 export function combinerCard(name, tone, status, verdicts, need, line) {
-  const have = verdicts.filter((verdict) => verdict.status === "good" && verdict.share != null).length;
+  const have = goodShares(verdicts);
   const meter = () => need && el("div.row.meter", quorum(have, need), `${have} good, ${need} needed`);
   return { name, symbol: "recover", tone, status, lines: [line], facts: [have, need], body: meter };
 }
