@@ -13,11 +13,11 @@ from kofn.common.net.profile import Profile
 from kofn.common.net.versions import Version
 from kofn.common.options import SplitOptions
 from kofn.common.schemes import shamir
-from kofn.network import approvals, terms
+from kofn.network import approvals
 from kofn.network.session import Session
 from kofn.participant import custody
 from kofn.participant.store import Store
-from kofn.proto.records_pb2 import DEAL, AuditEntry, Manifest, Receipt, Record, Signed
+from kofn.proto.records_pb2 import DEAL, AuditEntry, Manifest, Policy, Receipt, Record, Signed, Terms
 
 
 class Stock:
@@ -27,7 +27,9 @@ class Stock:
         self.user = Session(Profile.open(cluster.user()))
         self.dealer = Profile.open(cluster.node("dealer"))
         self.stores = [Store(Profile.open(cluster.node(name))) for name in self.dealer.trust.participants]
-        self.terms = terms.build(self.dealer.trust, "admin", None, None, None, {})
+        holders = self.dealer.trust.participants
+        threshold, policy = versions.majority(len(holders)), Policy(owners=["admin"])
+        self.terms = Terms(scheme="shamir", threshold=threshold, holders=holders, policy=policy)
         for store in self.stores:
             store.db.rows("PRAGMA synchronous=OFF")
 

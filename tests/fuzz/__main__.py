@@ -4,12 +4,15 @@ It stops after a minute unless -max_total_time=SECONDS says otherwise, and saves
 """
 
 import os
+import random
 import sys
 import tempfile
 import tracemalloc
 from pathlib import Path
 
 import atheris
+
+from tests.fuzz import fields
 
 with atheris.instrument_imports(include=["kofn"], enable_loader_override=False):
     from tests.fuzz import targets
@@ -27,10 +30,15 @@ def main():
         for place, seed in enumerate(made.seeds[name]):
             (corpus / str(place)).write_bytes(seed)
         limits = ["-max_total_time=60", "-timeout=10", "-rss_limit_mb=1024", "-max_len=8192", "-print_final_stats=1"]
+
+        def mutate(data, longest, seed):
+            if name in fields.KINDS and seed % 2:
+                return fields.mutated(random.Random(seed), fields.KINDS[name], data)[:longest]
+            return atheris.Mutate(data, longest)
+
+        arguments, target = [sys.argv[0], *limits, *options, str(corpus)], getattr(made, name)
+        atheris.Setup(arguments, lambda data: targets.run(target, data), custom_mutator=mutate)
         tracemalloc.start()
-        atheris.Setup(
-            [sys.argv[0], *limits, *options, str(corpus)], lambda data: targets.run(getattr(made, name), data)
-        )
         atheris.Fuzz()
 
 

@@ -73,7 +73,8 @@ class Targets:
                     records.Terms(scheme="shamir", threshold=2, holders=["p2", "p3"], policy=plain.policy)
                 )
         asked = [
-            records.Request(intent=each.SerializeToString(), dealer="dealer", combiner="combiner") for each in intents
+            records.Request(intent=each.SerializeToString(), nonce=each.nonce, dealer="dealer", combiner="combiner")
+            for each in intents
         ]
         waiting = intents[5].SerializeToString()
         denial = records.Decision(request=requests.request_id("admin", waiting), version=gated.id)
@@ -91,7 +92,7 @@ class Targets:
         messages = {
             "manifest": [records.Manifest(request={"body": each.SerializeToString()}, **made) for each in asked],
             "request": asked,
-            "query": [queries.Query(**question) for question in questions],
+            "query": [queries.Query(nonce=intents[0].nonce, **question) for question in questions],
         }
         self.seeds = {name: [each.SerializeToString() for each in some] for name, some in messages.items()}
         self.seeds |= {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.fuzz import targets
+from tests.fuzz import fields, targets
 
 EDGES = [b"\0", b"\x01", b"\x7f", b"\x80", b"\xff", b"\xff" * 8, b"\xff" * 9 + b"\x01"]
 
@@ -21,9 +21,12 @@ def made(tmp_path_factory):
         tracemalloc.stop()
 
 
-def mutated(rng, seeds):
+def mutated(rng, name, seeds):
     data = bytearray(rng.choice(seeds))
     for _ in range(rng.randint(1, 3)):
+        if name in fields.KINDS and rng.random() < 0.7:
+            data[:] = fields.mutated(rng, fields.KINDS[name], bytes(data))
+            continue
         at, other = rng.randrange(len(data) + 1), rng.choice(seeds)
         piece = rng.choice([rng.randbytes(1), rng.choice(EDGES), other[rng.randrange(len(other)) :][:40], b""])
         data[at : at + rng.choice([len(piece), len(piece), 0, 5])] = piece
@@ -34,7 +37,7 @@ def mutated(rng, seeds):
 def test_seeded_mutations_are_taken_or_refused_cleanly(made, name):
     rng, target, seeds = random.Random(name), getattr(made, name), made.seeds[name]
     assert any(targets.run(target, seed) for seed in seeds)
-    assert {targets.run(target, mutated(rng, seeds)) for _ in range(400)} == {True, False}
+    assert {targets.run(target, mutated(rng, name, seeds)) for _ in range(400)} == {True, False}
 
 
 def test_a_large_allocation_is_a_finding(made):
