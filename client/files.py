@@ -53,8 +53,6 @@ def writing(target: File, force: bool) -> Iterator[BinaryIO]:
 def copy(chunks: Iterable[bytes], file: BinaryIO) -> int:
     size = 0
     for chunk in chunks:
-        view = memoryview(chunk)
-        while view:  # An unbuffered file may take only some of it.
-            view = view[file.write(view) :]
+        system.write_fully(file, chunk)
         size += len(chunk)
     return size

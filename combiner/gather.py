@@ -33,7 +33,7 @@ class Gathering:
         self._calls = calls = peers.fan_out(rpcs.RELEASE, dict.fromkeys(participants, call))
         self.tally = tally = Tally(
             name,
-            participants,
+            peers.profile.trust,
             peers.verify,
             partial(_fetcher, peers),
             face_due=not (call.face_matched or call.template),

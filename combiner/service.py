@@ -60,8 +60,14 @@ class Combiner(Node):
             return
         outcome = outcomes.outcome(report)
         outcome.end.CopyFrom(tally.end())
-        yield RecoveredPart(data=last, outcome=outcome)
-        if policy.must_wait(version.policy):
+        if not policy.must_wait(version.policy):
+            yield RecoveredPart(data=last, outcome=outcome)
+            return
+        # A user who has gone by now may retry. One who is sent the last part cannot, by hanging up, keep the request.
+        yield RecoveredPart()
+        try:
+            yield RecoveredPart(data=last, outcome=outcome)
+        finally:
             job.conclude(served=True)
 
     def _reshare(self, caller: Identity, call: Recovery) -> Outcome:

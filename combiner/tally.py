@@ -8,7 +8,8 @@ from kofn.common.core.share import Fetch, Part, Share
 from kofn.common.errors import BadShareError, Error, InputError, NotEnoughError, PendingError, RefusedError
 from kofn.common.net import outcomes, policy
 from kofn.common.net.relay import SILENT
-from kofn.common.net.versions import Version, majority
+from kofn.common.net.trust import Trust
+from kofn.common.net.versions import Version, majority, newest
 from kofn.common.report import Report
 from kofn.proto.services_pb2 import Released
 
@@ -19,7 +20,7 @@ class Tally:
     def __init__(
         self,
         name: str,
-        participants: Collection[str],
+        trust: Trust,
         verify: Callable[[bytes, str], Version],
         fetcher: Callable[[str, bytes], Fetch],
         *,
@@ -27,7 +28,8 @@ class Tally:
     ) -> None:
         self._face_due = face_due
         self.best: Version | None = None
-        self._name, self._participants, self._verify, self._fetcher = name, participants, verify, fetcher
+        self._name, self._trust, self._verify, self._fetcher = name, trust, verify, fetcher
+        self._participants = trust.participants
         self._versions: dict[str, Version | None] = {}
         self._results: dict[str, Share | Error | None] = {}
         """None stands for a holder that waits for the face check, or a participant that holds no share."""
@@ -43,8 +45,7 @@ class Tally:
         except Error as error:
             self._results[node] = BadShareError(f"its record of the secret does not hold: {error}")
             return
-        if version and (self.best is None or version.rank > self.best.rank):
-            self.best = version
+        self.best = newest(self._proven.values(), self._trust)
         try:
             self._results[node] = self._result(node, reply, version)
         except BadShareError as error:

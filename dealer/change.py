@@ -32,8 +32,6 @@ Scatter = Callable[[Sequence[Sink]], SetManifest]
 _GRACE = 0.5
 _CONTEST = 3.0
 """How long to wait for a rival change to withdraw or win."""
-_SLOWEST_DISK = 10e6
-"""Bytes a second at which a holder is still expected to sync and read back its share."""
 
 
 class Change:
@@ -92,7 +90,7 @@ class Change:
             hopeless = versions.shortfall(version, {*receipts, *calls.waiting}, self._voters, staging=True)
             return not lack() or bool(hopeless)
 
-        patience = self._limits.stall + version.manifest.size / _SLOWEST_DISK
+        patience = self._limits.stall + version.manifest.size / rpcs.SLOWEST_DISK
         for replies in (calls.until(decided, patience), calls.stragglers(_GRACE)):
             for node, reply in replies:
                 outcome = reply if isinstance(reply, Error) else self._receipt(node, reply, version)

@@ -1,13 +1,12 @@
 """Answering users' queries. None of them moves a share."""
 
 import time
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
 
 from kofn.common.core.manifest import digest
 from kofn.common.errors import BadShareError, Error, InputError, RefusedError
 from kofn.common.net import outcomes, policy, requests
-from kofn.common.net.identity import PEOPLE, Identity
+from kofn.common.net.identity import PEOPLE, Identity, M
 from kofn.common.net.versions import Version
 from kofn.participant import custody, filings, log, shelf
 from kofn.participant.store import Store
@@ -15,6 +14,7 @@ from kofn.proto.queries_pb2 import Answer, AuditQuery, DecideQuery, FileQuery, N
 from kofn.proto.records_pb2 import RECOVER, AuditEntry, Signed
 
 MAX_PAGE = 1000
+_PAGE_BYTES = 800 << 10
 
 
 def ask(store: Store, caller: Identity, signed: Signed, status: Callable[[], NodeStatus]) -> Signed:
@@ -41,13 +41,13 @@ def _answer(store: Store, user: Identity, caller: Identity, query: Query, now: f
             return _verify(store, _visible(store, user, query.verify))
         case "list":
             limit = min(query.list.limit, MAX_PAGE)
-            page = store.catalog.page(user, query.list.after, limit + 1)
-            return Answer(summaries=page[:limit], more=len(page) > limit)
+            page, rest = _page(store.catalog.page(user, query.list.after, limit + 1), limit)
+            return Answer(summaries=page, more=rest is not None)
         case "requests":
             with store.db.transaction():
-                found = filings.listing(store, user, query.requests, now)
-            more = len(found) > filings.MAX_OPEN and not found[-1].closed
-            return Answer(requests=found[: filings.MAX_OPEN], more=more, shapes=store.catalog.shapes(user))
+                found, beyond = _page(filings.listing(store, user, query.requests, now), MAX_PAGE)
+            more = beyond is not None and not beyond.closed
+            return Answer(requests=found, more=more, shapes=store.catalog.shapes(user))
         case "file":
             return _file(store, user, caller, query.file, now)
         case "decide":
@@ -55,6 +55,18 @@ def _answer(store: Store, user: Identity, caller: Identity, query: Query, now: f
         case "audit":
             return _audit(store, user, query.audit)
     raise InputError("the query is of an unknown kind")
+
+
+def _page(items: Iterable[M], limit: int) -> tuple[list[M], M | None]:
+    """As many items as fit one answer, and the first that does not."""
+    page: list[M] = []
+    room = _PAGE_BYTES
+    for item in items:
+        room -= item.ByteSize()
+        if len(page) == limit or room < 0:
+            return page, item
+        page.append(item)
+    return page, None
 
 
 def _visible(store: Store, user: Identity, name: str) -> Version | None:
@@ -101,10 +113,7 @@ def _decide(store: Store, user: Identity, caller: Identity, query: DecideQuery, 
 
 
 def _audit(store: Store, user: Identity, query: AuditQuery) -> Answer:
-    sees = cache(lambda name: store.catalog.sees(user, name))
-    answer = store.log.page(
-        query.after, lambda entry: query.name in ("", entry.name) and (entry.user == user.name or sees(entry.name))
-    )
+    answer = store.log.page(query.after, user, query.name)
     if not query.after:
         answer.shapes.extend(store.catalog.shapes(user, query.name))
     return answer

@@ -4,6 +4,7 @@ import time
 
 from kofn.common.net import policy
 from kofn.common.net.identity import ADMIN, Identity
+from kofn.common.net.rpcs import CHANGES_PAGE
 from kofn.common.net.versions import Version, stored_version
 from kofn.participant.database import Database
 from kofn.proto.records_pb2 import Summary, Terms
@@ -68,9 +69,9 @@ class Catalog:
         return [Terms.FromString(shape) for (shape,) in rows if shape]
 
     def changes(self, after: int) -> ChangeList:
-        sql = "SELECT changed, summary FROM secrets WHERE changed > ? ORDER BY changed LIMIT 1000"
+        sql = "SELECT changed, summary FROM secrets WHERE changed > ? ORDER BY changed LIMIT ?"
         found = ChangeList(cursor=after)
-        for changed, data in self._db.rows(sql, (min(after, (1 << 63) - 1),)):
+        for changed, data in self._db.rows(sql, (min(after, (1 << 63) - 1), CHANGES_PAGE)):
             summary = Summary.FromString(data)
             found.versions.add(name=summary.name, number=summary.number, ballot=summary.ballot, id=summary.id)
             found.cursor = changed

@@ -11,15 +11,16 @@ from itertools import chain
 
 from kofn.common.errors import ConflictError, InputError, RefusedError, StaleRosterError, StorageError
 from kofn.common.net import names, policy, requests, versions
-from kofn.common.net.identity import Identity
+from kofn.common.net.identity import DEALER, Identity
 from kofn.common.net.requests import Asked
 from kofn.common.net.versions import Version
 from kofn.participant import filings, log
+from kofn.participant.shelf import Holding
 from kofn.participant.store import Store
-from kofn.proto.records_pb2 import AuditEntry, Receipt, Request, Signed
+from kofn.proto.records_pb2 import DEAL, AuditEntry, Receipt, Signed
 from kofn.proto.services_pb2 import Committed, Staged, StagePart
 
-_REMEMBER_DROPPED = 30 * 86400
+_REMEMBER_DROPPED = 86400
 
 
 def stage(store: Store, dealer: Identity, parts: Iterator[StagePart]) -> Staged:
@@ -51,13 +52,15 @@ def stage(store: Store, dealer: Identity, parts: Iterator[StagePart]) -> Staged:
                 break
         else:
             raise InputError("the upload ended before its manifest")
-        version = _check_manifest(store, last.manifest, first.request, request)
+        version = _check_manifest(store, last.manifest, first.request)
         if arrival:
             arrival.finish(last.header, version, profile.name)
 
         # 3. Vote, if nothing has changed meanwhile and no rival has outbid it.
         with store.db.transaction():
             now, current = time.time(), store.catalog.current(version.name)
+            requests.open_request(first.request, profile.trust, now)  # The user may have been revoked meanwhile.
+            profile.trust.live(last.manifest.certificate, [DEALER], now)
             _authorise(store, asked, current, now)
             if current and profile.name in current.terms.holders:
                 filings.act(store, asked, current, now)
@@ -77,12 +80,11 @@ def _authorise(store: Store, asked: Asked, current: Version | None, now: float) 
         raise StorageError(f"it is at its limit of {limit:,} names")
 
 
-def _check_manifest(store: Store, signed: Signed, signed_request: Signed, request: Request) -> Version:
+def _check_manifest(store: Store, signed: Signed, request: Signed) -> Version:
     trust, now = store.profile.trust, time.time()
     version = versions.verify_manifest(signed, trust)
-    if version.manifest.request != signed_request:
+    if version.manifest.request != request:
         raise RefusedError("the manifest is for another request")
-    requests.check_fresh(request.expires, requests.CHANGE_LIFE, now)
     if abs(version.manifest.ballot / 1e9 - now) > requests.SKEW:
         raise RefusedError("the dealer's clock differs from this participant's by more than five minutes")
     if trust.participants_at(version.manifest.roster) != trust.participants:
@@ -99,7 +101,7 @@ def catch_up(store: Store, name: str, record: bytes, caller: Identity) -> Versio
     return current
 
 
-def commit(store: Store, version: Version, via: str, *, from_participant: bool = False) -> Committed:
+def commit(store: Store, version: Version, via: str) -> Committed:
     """Make a proven version current, unless one of higher rank already is."""
     me, erased, files = store.profile.name, False, []
     with store.db.transaction():
@@ -107,9 +109,8 @@ def commit(store: Store, version: Version, via: str, *, from_participant: bool =
         if current and current.rank > version.rank:
             return Committed(outranked=current.intent.predecessor.id != version.id)
         if not current or current.id != version.id:
-            # A dealer must not withdraw the new shares, and then retire the old ones with its proof.
-            if not from_participant and me in version.terms.holders and _was_dropped(store, version.id):
-                raise RefusedError("this change was withdrawn")
+            if not versions.supersedes(version, current, store.profile.trust):
+                raise RefusedError("the change was signed by participants that had left the cluster")
             for holding in held:
                 if holding.rank < version.rank:
                     files += store.shelf.drop(holding.id)
@@ -119,20 +120,23 @@ def commit(store: Store, version: Version, via: str, *, from_participant: bool =
             else:
                 store.shelf.drop(version.id)
             store.catalog.put(version, current)
-            filings.close_all(store, version.name)
+            filings.close_all(store, version.name, forget=version.intent.operation == DEAL)
             if user := names.template_user(version.name):
                 store.db.rows("DELETE FROM face_tries WHERE user = ?", (user,))
             subject = AuditEntry(name=version.name, user=version.user, via=via, request=version.request)
-            store.log.append(_action(version, current, me), subject, requests.verb(version.intent), version.number)
+            action = _action(version, held, me, current)
+            readers = policy.people(current.policy) if current else ()
+            store.log.append(action, subject, requests.verb(version.intent), version.number, readers)
     if erased:
         _erase(store, files)
     return Committed(contested=any(each.rank > version.rank and each.predecessor != version.id for each in held))
 
 
-def _action(version: Version, old: Version | None, me: str) -> str:
-    if me in version.terms.holders:
+def _action(version: Version, held: list[Holding], me: str, old: Version | None) -> str:
+    had = {holding.id for holding in held}
+    if me in version.terms.holders and version.id in had:
         return "stored"
-    return "deleted" if old and me in old.terms.holders else "noted"
+    return "deleted" if old and me in old.terms.holders and old.id in had else "noted"
 
 
 def withdraw(store: Store, version: bytes, dealer: Identity) -> None:

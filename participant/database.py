@@ -20,6 +20,7 @@ CREATE TABLE secrets (
 );
 CREATE INDEX secrets_by_shape ON secrets (shape);
 CREATE TABLE access (user TEXT, name TEXT, PRIMARY KEY (user, name)) WITHOUT ROWID;
+CREATE INDEX access_by_name ON access (name);
 
 -- Changes voted for, staged or committed, with this participant's share in `data` or `file` if it has one.
 CREATE TABLE holdings (
@@ -45,7 +46,8 @@ CREATE TABLE approvals (
 );
 CREATE TABLE face_tries (user TEXT PRIMARY KEY, count INTEGER NOT NULL, last REAL NOT NULL) WITHOUT ROWID;
 
-CREATE TABLE log (position INTEGER PRIMARY KEY, entry BLOB NOT NULL, link BLOB NOT NULL);
+-- `readers` are the users who had a part in the secret when the entry was written.
+CREATE TABLE log (position INTEGER PRIMARY KEY, entry BLOB NOT NULL, link BLOB NOT NULL, readers TEXT NOT NULL);
 CREATE TABLE head (only INTEGER PRIMARY KEY, signed BLOB NOT NULL);
 CREATE TABLE cursors (peer TEXT PRIMARY KEY, after INTEGER NOT NULL) WITHOUT ROWID;
 """

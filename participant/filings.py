@@ -1,6 +1,6 @@
 """Requests that need approvals or a delay, as one holder sees them. Call these inside a transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from kofn.common.errors import ConflictError, Error, PendingError, RefusedError
 from kofn.common.net import policy
@@ -13,7 +13,7 @@ from kofn.proto.queries_pb2 import DecideQuery, Filed
 from kofn.proto.records_pb2 import AuditEntry, Decision, Intent, Signed
 
 MAX_OPEN = 1000
-"""Open requests of one user, and the most that one answer lists."""
+"""Open requests of one user."""
 SERVED = "has been served, and its approvals are spent"
 
 
@@ -90,25 +90,24 @@ def close(store: Store, request: bytes, why: str) -> None:
     store.db.rows("UPDATE requests SET closed = ? WHERE id = ? AND closed = ''", (why, request.hex()))
 
 
-def close_all(store: Store, name: str) -> None:
-    sql = "UPDATE requests SET closed = 'was made before the secret last changed' WHERE name = ? AND closed = ''"
-    store.db.rows(sql, (name,))
+def close_all(store: Store, name: str, *, forget: bool) -> None:
+    """End the requests for a name that has changed. Whoever takes a deleted name is not told of the old ones."""
+    closing = "UPDATE requests SET closed = 'was made before the secret last changed' WHERE name = ? AND closed = ''"
+    store.db.rows("DELETE FROM requests WHERE name = ?" if forget else closing, (name,))
 
 
-def listing(store: Store, user: Identity, prefix: str, now: float) -> list[Filed]:
-    """Up to one more than MAX_OPEN of the requests that a user may see, the open ones first."""
+def listing(store: Store, user: Identity, prefix: str, now: float) -> Iterator[Filed]:
+    """The requests that a user may see: first the open ones, oldest first, so that no flood can hide one."""
     rows = store.db.rows(
-        "SELECT id, name FROM requests WHERE id >= ?1 AND id < ?1 || 'g' AND deadline > ?2"
-        " AND (filed > 0 OR closed != '') ORDER BY closed != '', deadline DESC",
+        "SELECT id, name, user FROM requests WHERE id >= ?1 AND id < ?1 || 'g' AND deadline > ?2"
+        " AND (filed > 0 OR closed != '') ORDER BY closed != '', iif(closed = '', filed, -deadline)",
         (prefix, now),
     )
-    found: list[Filed] = []
-    for key, name in rows:
-        if store.catalog.sees(user, name) and (current := store.catalog.current(name)):
-            found.append(_standing(store, key, current, now))
-            if len(found) > MAX_OPEN:
-                break
-    return found
+    revoked = store.profile.trust.members.keys() - store.profile.trust.named(*PEOPLE)
+    for key, name, requester in rows:
+        current = store.catalog.current(name) if requester not in revoked and store.catalog.sees(user, name) else None
+        if current and not current.deleted:
+            yield _standing(store, key, current, now)
 
 
 def _know(store: Store, user: str, raw: bytes, intent: Intent, current: Version, now: float) -> None:

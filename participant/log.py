@@ -2,19 +2,18 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from kofn.common.core.manifest import digest
 from kofn.common.errors import InputError, RefusedError
-from kofn.common.net.identity import parse
+from kofn.common.net.identity import ADMIN, Identity, parse
 from kofn.common.net.profile import Profile
 from kofn.common.net.requests import Asked
+from kofn.common.net.rpcs import AUDIT_PAGE
 from kofn.participant.database import Database
 from kofn.proto.queries_pb2 import Answer, AuditRow
 from kofn.proto.records_pb2 import AuditEntry, AuditHead, Signed
-
-PAGE = 1000
 
 
 def about(asked: Asked, via: str) -> AuditEntry:
@@ -26,15 +25,19 @@ class Log:
     def __init__(self, database: Database, profile: Profile) -> None:
         self._db, self._profile = database, profile
 
-    def append(self, action: str, subject: AuditEntry, detail: str = "", version: int = 0) -> None:
-        """Call inside a transaction."""
+    def append(
+        self, action: str, subject: AuditEntry, detail: str = "", version: int = 0, readers: Iterable[str] = ()
+    ) -> None:
+        """Call inside a transaction. The secret's present users may read the entry, and so may `readers`."""
         entry = AuditEntry(time=time.time(), action=action, detail=detail[:600], version=version, salt=os.urandom(16))
         entry.MergeFrom(subject)
         data = entry.SerializeToString()
         # Continuing from the signed head, not the last row, keeps the gap if someone has removed rows.
         last = parse(AuditHead, self._head().body)
         head = AuditHead(length=last.length + 1, link=digest(last.link + digest(data)))
-        self._db.rows("INSERT OR REPLACE INTO log VALUES (?, ?, ?)", (head.length, data, head.link))
+        present = [user for (user,) in self._db.rows("SELECT user FROM access WHERE name = ?", (entry.name,))]
+        row = (head.length, data, head.link, " ".join({*present, *readers, entry.user}))
+        self._db.rows("INSERT OR REPLACE INTO log VALUES (?, ?, ?, ?)", row)
         self._db.rows(
             "INSERT OR REPLACE INTO head VALUES (1, ?)", (self._profile.signer.sign(head).SerializeToString(),)
         )
@@ -52,18 +55,19 @@ class Log:
             self.record("refused", subject, f"{step}: {error}")
             raise
 
-    def page(self, after: int, shown: Callable[[AuditEntry], bool]) -> Answer:
+    def page(self, after: int, user: Identity, name: str) -> Answer:
+        """Rows after a position. Those that the user may not read, or that are not about `name`, are hashes only."""
         with self._db.transaction():
             rows = self._db.rows(
-                "SELECT position, CAST(entry AS BLOB), CAST(link AS BLOB) FROM log"
+                "SELECT position, CAST(entry AS BLOB), CAST(link AS BLOB), readers FROM log"
                 " WHERE position > ? ORDER BY position LIMIT ?",
-                (min(after, 1 << 62), PAGE),
+                (min(after, 1 << 62), AUDIT_PAGE),
             )
-            answer = Answer(head=self._head(), more=len(rows) == PAGE)
-        for position, data, link in rows:
+            answer = Answer(head=self._head(), more=len(rows) == AUDIT_PAGE)
+        for position, data, link, readers in rows:
             row = AuditRow(position=position, digest=digest(data), link=link)
             with suppress(InputError):  # A damaged entry shows as a break in the chain.
-                if shown(parse(AuditEntry, data)):
+                if (user.role == ADMIN or user.name in readers.split()) and name in ("", parse(AuditEntry, data).name):
                     row.entry, row.digest = data, b""
             answer.rows.append(row)
         return answer

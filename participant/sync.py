@@ -11,9 +11,10 @@ from kofn.participant.store import Store
 from kofn.proto.records_pb2 import Summary
 from kofn.proto.services_pb2 import Cursor, Names
 
-BATCH = 50
-_MAX_PAGES = 200
-"""Of one visit, so that a peer with an endless list cannot keep us from the others."""
+BATCH = 40
+"""So many records of the greatest length fit one message."""
+_VISIT_TIME = 20
+"""Seconds, so that a peer with an endless list cannot keep us from the others."""
 
 
 class Sync:
@@ -24,16 +25,20 @@ class Sync:
     def pull(self, peer: str) -> None:
         db, started = self._store.db, time.time()
         after = db.value("SELECT after FROM cursors WHERE peer = ?", (peer,)) or 0
-        for _ in range(_MAX_PAGES):
+        while True:
             changes = self._peers.call(peer, rpcs.CHANGES, Cursor(after=after))
             if not changes.versions:
                 self._caught_up[peer] = started
                 return
+            if len(changes.versions) > rpcs.CHANGES_PAGE or time.time() - started > _VISIT_TIME:
+                return
             newer = [summary.name for summary in changes.versions if self._is_news(summary)]
             for start in range(0, len(newer), BATCH):
+                if time.time() - started > _VISIT_TIME:
+                    return
                 for record in self._peers.call(peer, rpcs.FETCH, Names(names=newer[start : start + BATCH])).records:
                     with suppress(RefusedError, InputError):  # A peer's forgery must not block its true news.
-                        custody.commit(self._store, self._peers.verify(record, peer), peer, from_participant=True)
+                        custody.commit(self._store, self._peers.verify(record, peer), peer)
             after = min(changes.cursor, (1 << 63) - 1)
             db.rows("INSERT OR REPLACE INTO cursors VALUES (?, ?)", (peer, after))
 

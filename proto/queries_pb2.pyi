@@ -18,7 +18,7 @@ class Failure(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., message: _Optional[str] = ..., request: _Optional[str] = ...) -> None: ...
 
 class Query(_message.Message):
-    __slots__ = ("nonce", "expires", "status", "lookup", "verify", "list", "requests", "file", "decide", "audit")
+    __slots__ = ("nonce", "expires", "status", "lookup", "verify", "list", "requests", "file", "decide", "audit", "patience")
     NONCE_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
@@ -29,6 +29,7 @@ class Query(_message.Message):
     FILE_FIELD_NUMBER: _ClassVar[int]
     DECIDE_FIELD_NUMBER: _ClassVar[int]
     AUDIT_FIELD_NUMBER: _ClassVar[int]
+    PATIENCE_FIELD_NUMBER: _ClassVar[int]
     nonce: bytes
     expires: int
     status: bool
@@ -39,7 +40,8 @@ class Query(_message.Message):
     file: FileQuery
     decide: DecideQuery
     audit: AuditQuery
-    def __init__(self, nonce: _Optional[bytes] = ..., expires: _Optional[int] = ..., status: _Optional[bool] = ..., lookup: _Optional[str] = ..., verify: _Optional[str] = ..., list: _Optional[_Union[ListQuery, _Mapping]] = ..., requests: _Optional[str] = ..., file: _Optional[_Union[FileQuery, _Mapping]] = ..., decide: _Optional[_Union[DecideQuery, _Mapping]] = ..., audit: _Optional[_Union[AuditQuery, _Mapping]] = ...) -> None: ...
+    patience: int
+    def __init__(self, nonce: _Optional[bytes] = ..., expires: _Optional[int] = ..., status: _Optional[bool] = ..., lookup: _Optional[str] = ..., verify: _Optional[str] = ..., list: _Optional[_Union[ListQuery, _Mapping]] = ..., requests: _Optional[str] = ..., file: _Optional[_Union[FileQuery, _Mapping]] = ..., decide: _Optional[_Union[DecideQuery, _Mapping]] = ..., audit: _Optional[_Union[AuditQuery, _Mapping]] = ..., patience: _Optional[int] = ...) -> None: ...
 
 class ListQuery(_message.Message):
     __slots__ = ("after", "limit")

@@ -82,4 +82,4 @@ def source(name: str) -> str | BinaryIO:
 
 
 def target(name: str) -> str | BinaryIO:
-    return sys.stdout.buffer if name == "-" else name
+    return open(sys.stdout.fileno(), "wb", buffering=0, closefd=False) if name == "-" else name

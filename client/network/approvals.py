@@ -45,7 +45,7 @@ class Standing(NamedTuple):
         """Why the request is dead, once too many holders have closed it for it to go through."""
         reasons = [view.closed for view in self.views.values() if view.closed]
         dead = len(self.secret.terms.holders) - len(reasons) < self.needed or len(reasons) == len(self.views)
-        return max(reasons, key=reasons.count) if dead else ""
+        return max(reasons, key=reasons.count, default="") if dead else ""
 
     @property
     def wait(self) -> float:
@@ -79,7 +79,9 @@ class Standing(NamedTuple):
 
 
 def new_intent(operation: "Operation", name: str, reason: str) -> Intent:
-    return Intent(operation=operation, name=name, nonce=os.urandom(16), created=int(time.time()), reason=reason)
+    return Intent(
+        operation=operation, name=name, nonce=os.urandom(requests.NONCE_BYTES), created=int(time.time()), reason=reason
+    )
 
 
 def standings(session: Session, answers: Answers) -> list[Standing]:
@@ -111,7 +113,7 @@ def listing(session: Session, report: Report) -> tuple[list[Standing], str | Non
     answers.require_some()
     answers.name_absent(report)
     if any(answer.more for answer in answers.given.values()):
-        report.note("There are more open requests than one list holds; the newest are shown.")
+        report.note("There are more open requests than one list holds; the oldest are shown.")
     return standings(session, answers), answers.gap(shape for each in answers.given.values() for shape in each.shapes)
 
 
@@ -143,17 +145,19 @@ def resume(session: Session, typed: str, name: str, operation: "Operation") -> I
 
 def decide(session: Session, typed: str, approve: bool, report: Report) -> RequestInfo:
     before = find(session, typed)
-    decision = session.profile.signer.sign(Decision(request=before.id, version=before.secret.id, approve=approve))
+    current = session.existing(before.intent.name)  # The holders' summaries are not proof of its terms.
+    decision = session.profile.signer.sign(Decision(request=before.id, version=current.id, approve=approve))
     raw = next(iter(before.views.values())).intent
     answers = session.ask(Query(decide=DecideQuery(user=before.user, intent=raw, decision=decision)))
     after = next((each for each in standings(session, answers) if each.id == before.id), None)
     if after is None and answers.failed:
         raise outcomes.commonest(answers.failed.values())
     answers.name_absent(report)
-    terms, took = before.secret.terms, len(after.views) if after else 0
+    terms = current.terms
+    took = sum(node in terms.holders for node in after.views) if after else 0
     # An approval needs only one holder to keep it, as the requester collects it and carries it to the rest.
     departed = len(set(terms.holders).difference(answers.participants))
-    need = 1 if approve else max(1, policy.deniers_needed(before.intent, terms) - departed)
+    need = 1 if approve else policy.deniers_needed(before.intent, terms, departed)
     if after is None or took < need:
         what = "approval" if approve else "denial"
         raise NotEnoughError(f"the {what} does not count yet: {took} holders took it, and {need} must; repeat it")
@@ -190,12 +194,14 @@ def clear(session: Session, intent: Intent, current: Version | None, waiting: Wa
         time.sleep(min(10 if long_delay else _POLL, max(0, deadline - time.monotonic())))
 
 
-def own_open_request(session: Session, intent: Intent) -> Intent | None:
+def own_open_request(session: Session, intent: Intent, current: Version) -> Intent | None:
     """An open request by this user for the same change, so that repeating a command does not start afresh."""
 
     def content(each: Intent) -> tuple[object, ...]:
         return each.operation, each.name, each.predecessor, each.terms
 
     found, _ = listing(session, Report())
-    mine = (each.intent for each in found if each.user == session.profile.name and not each.closed)
+    # One holder alone could have made it up.
+    known = (each for each in found if len(each.views) >= policy.holders_needed(intent, current.terms))
+    mine = (each.intent for each in known if each.user == session.profile.name and not each.closed)
     return next((each for each in mine if content(each) == content(intent)), None)

@@ -10,6 +10,8 @@ from kofn.common import system
 from kofn.common.core.manifest import digest
 from kofn.common.errors import Error, InputError
 from kofn.common.net.identity import PARTICIPANT, parse
+from kofn.common.net.requests import MAX_TIME
+from kofn.common.net.rpcs import AUDIT_PAGE
 from kofn.common.net.trust import Trust
 from kofn.common.report import Report
 from kofn.network.results import Audit, AuditEvent
@@ -18,8 +20,6 @@ from kofn.proto.queries_pb2 import Answer, AuditQuery, Query
 from kofn.proto.records_pb2 import AuditEntry, AuditHead, Terms
 
 HEADS = "audit-heads.json"
-_PAGE = 1000
-_MAX_ENTRIES = 100_000_000
 _SAME_EVENT = 60
 """Holders' entries that say the same within this many seconds are one event."""
 
@@ -48,8 +48,11 @@ class Chain:
                 self._fault(f"it has been rewritten, at or before entry {self.length}, since it was last read here")
             if row.entry:
                 with suppress(InputError):
-                    self.entries.append(parse(AuditEntry, row.entry))
-        if not page.more or self.length == before or self.length > _MAX_ENTRIES:
+                    if 0 <= (entry := parse(AuditEntry, row.entry)).time < MAX_TIME:
+                        self.entries.append(entry)
+                    else:
+                        self._fault(f"entry {row.position} has an impossible time")
+        if not page.more or self.length == before:
             self._finish(page, trust)
 
     def _finish(self, page: Answer, trust: Trust) -> None:
@@ -92,7 +95,7 @@ def read(session: Session, name: str, limit: int | None, accept: Iterable[str], 
             else:
                 report.judge(node, "absent", "it stopped answering part of the way through its log")
                 del chains[node]
-        after += _PAGE
+        after += AUDIT_PAGE
     heads |= {node: (chain.length, chain.link.hex()) for node, chain in chains.items() if not chain.problem}
     try:
         system.write_file(path, json.dumps(heads).encode(), force=True)

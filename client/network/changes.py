@@ -27,6 +27,8 @@ class Attempt(NamedTuple):
     reason: str
     waiting: Waiting
     report: Report
+    time: float
+    """What an expiry counts from."""
 
 
 class Content(NamedTuple):
@@ -61,7 +63,9 @@ def deal(
             raise policy.taken(name)
 
         def wanted() -> Terms:
-            made = terms.build(session.profile.trust, session.profile.name, old, content.scheme, threshold, wishes)
+            made = terms.build(
+                session.profile.trust, session.profile.name, old, content.scheme, threshold, wishes, attempt.time
+            )
             made.covered, made.binary = bool(content.covers), content.binary
             split.carrier_for(SplitOptions(0, 0, made.scheme, content.covers, binary=content.binary))
             if names.is_reserved(name):
@@ -97,7 +101,7 @@ def deal(
 
 
 def delete(session: Session, name: str, attempt: Attempt) -> None:
-    current = existing(session, name)
+    current = session.existing(name)
 
     def call(dealer: str) -> None:
         intent, approved = _prepare(session, DELETE, name, current, None, attempt)
@@ -108,8 +112,8 @@ def delete(session: Session, name: str, attempt: Attempt) -> None:
     session.through(DEALER, call, _never_started)
 
 
-def reshared_terms(session: Session, old: Terms, name: str, threshold: int | None, wishes: Wishes) -> Terms:
-    made = terms.build(session.profile.trust, session.profile.name, old, None, threshold, wishes)
+def reshared_terms(session: Session, old: Terms, name: str, threshold: int | None, wishes: Wishes, now: float) -> Terms:
+    made = terms.build(session.profile.trust, session.profile.name, old, None, threshold, wishes, now)
     made.covered, made.binary = old.covered, old.binary
     if names.is_reserved(name):
         made.policy.Clear()
@@ -117,10 +121,10 @@ def reshared_terms(session: Session, old: Terms, name: str, threshold: int | Non
 
 
 def reshare(session: Session, name: str, threshold: int | None, wishes: Wishes, face: bytes, attempt: Attempt) -> Terms:
-    current = existing(session, name)
+    current = session.existing(name)
 
     def wanted() -> Terms:
-        return reshared_terms(session, current.terms, name, threshold, wishes)
+        return reshared_terms(session, current.terms, name, threshold, wishes, attempt.time)
 
     def call(combiner: str) -> Terms:
         intent, approved = _prepare(session, RESHARE, name, current, wanted, attempt)
@@ -133,13 +137,6 @@ def reshare(session: Session, name: str, threshold: int | None, wishes: Wishes, 
         return intent.terms
 
     return session.through(COMBINER, call, _never_started)
-
-
-def existing(session: Session, name: str) -> Version:
-    current = session.lookup(name)
-    if current is None or current.deleted:
-        raise policy.not_found(name)
-    return current
 
 
 def _prepare(
@@ -161,8 +158,8 @@ def _prepare(
         if wanted:
             intent.terms.CopyFrom(_with_fresh_roster(session, wanted))
         requests.read_intent(intent.SerializeToString())
-        if gated:
-            intent = approvals.own_open_request(session, intent) or intent
+        if current and gated:
+            intent = approvals.own_open_request(session, intent, current) or intent
     return intent, approvals.clear(session, intent, current, attempt.waiting) if gated or attempt.request else []
 
 

@@ -3,6 +3,7 @@
 import builtins
 import io
 import os
+import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from types import TracebackType
@@ -302,7 +303,7 @@ class Client:
 
     def _attempt(self, request: str | None, wait: bool | float, reason: str, report: Report | None) -> Attempt:
         waiting = Waiting(float("inf") if wait is True else float(wait), self._progress)
-        return Attempt(request, reason, waiting, report or Report())
+        return Attempt(request, reason, waiting, report or Report(), time.time())
 
 
 def _pictures(pictures: Sequence[Picture]) -> tuple[bytes, ...]:

@@ -8,12 +8,13 @@ from typing import NamedTuple, TypeVar
 
 from kofn.common.core.manifest import digest
 from kofn.common.errors import Error, NotEnoughError, StaleRosterError, UnreachableError
-from kofn.common.net import outcomes, relay, requests, rpcs
+from kofn.common.net import outcomes, policy, relay, requests, rpcs, versions
 from kofn.common.net.identity import COMBINER, NODES, PARTICIPANT
 from kofn.common.net.peers import Peers
 from kofn.common.net.profile import Profile
 from kofn.common.net.versions import Version, majority
 from kofn.common.report import Report
+from kofn.network import plausible
 from kofn.proto.queries_pb2 import Answer, Query
 from kofn.proto.records_pb2 import Intent, Request, Signed, Terms
 
@@ -138,6 +139,7 @@ class Session:
             with suppress(Error):
                 if node in relayed.answers:
                     found, signer = trust.statement(Answer, relayed.answers[node], [PARTICIPANT], time.time())
+                    plausible.check(found)
                     answer = found if (signer.name, found.query) == (node, asked) else None
             if answer is None:
                 answers.silent[node] = relayed.silent.get(node, "its answer did not come through intact")
@@ -153,8 +155,8 @@ class Session:
         for record, node in {answer.record: node for node, answer in answers.given.items() if answer.record}.items():
             with suppress(Error):
                 found.append(self.peers.verify(record, node))
-        if found := [version for version in found if version.name == name]:
-            return max(found, key=lambda version: version.rank)
+        if best := versions.newest((version for version in found if version.name == name), self.profile.trust):
+            return best
         if len(answers.failed) > len(answers.given):
             raise outcomes.commonest(answers.failed.values())
         if lack := answers.gap(of_cluster=True):
@@ -163,3 +165,9 @@ class Session:
 
     def lookup(self, name: str) -> Version | None:
         return self.newest(name, self.ask(Query(lookup=name)))
+
+    def existing(self, name: str) -> Version:
+        current = self.lookup(name)
+        if current is None or current.deleted:
+            raise policy.not_found(name)
+        return current

@@ -4,21 +4,23 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+from kofn.common.core.manifest import digest
 from kofn.common.errors import Error, RefusedError, UnavailableError
 from kofn.common.net import names, policy, rpcs
-from kofn.common.net.identity import COMBINER, DEALER, NODES
+from kofn.common.net.identity import COMBINER, DEALER, NODES, parse
 from kofn.common.net.profile import expiry_warning
 from kofn.common.net.relay import SILENT
 from kofn.common.net.requests import SKEW
 from kofn.common.net.versions import majority
 from kofn.common.report import Report
 from kofn.network.results import Health, NodeInfo
-from kofn.network.session import Session
+from kofn.network.session import Answers, Session
 from kofn.proto.queries_pb2 import ListQuery, NodeStatus, Query
-from kofn.proto.records_pb2 import Summary
+from kofn.proto.records_pb2 import Record, Summary
 from kofn.proto.services_pb2 import Nothing
 
 PAGE = 500
+_LONGEST_PICTURE = 100 << 20
 
 
 def status(session: Session, report: Report) -> list[NodeInfo]:
@@ -62,9 +64,7 @@ def summaries(session: Session, report: Report, after: str = "", page: int = PAG
         for answer in answers.given.values():
             for name, summary in {each.name: each for each in answer.summaries if each.name > after}.items():
                 views.setdefault(name, []).append(summary)
-        # Past the shortest page that has more to come, some participant's view is missing.
-        ends = [each.summaries[-1].name for each in answers.given.values() if each.more and each.summaries]
-        end = min((name for name in ends if name > after), default=None)
+        end = _page_end(answers, after)
         agreement = min(len(answers.given), majority(len(answers.participants)))
         for name in sorted(name for name in views if end is None or name <= end):
             if len(views[name]) >= agreement and all(view == views[name][0] for view in views[name]):
@@ -78,8 +78,17 @@ def summaries(session: Session, report: Report, after: str = "", page: int = PAG
         after = end
 
 
+def _page_end(answers: Answers, after: str) -> str | None:
+    """The name up to which most participants' pages reach; None for all the rest. No single one sets the pace."""
+    ends = [each.summaries[-1].name if each.more and each.summaries else None for each in answers.given.values()]
+    ends = sorted((end if end and end > after else None for end in ends), key=lambda end: (end is None, end))
+    return ends[min(len(ends) - 1, max(1, len(ends) - majority(len(answers.participants))))]
+
+
 def verify(session: Session, name: str) -> Health:
-    answers = session.ask(Query(verify=name))
+    known = session.existing(name).manifest
+    length = known.size if known.HasField("size") else _LONGEST_PICTURE
+    answers = session.ask(Query(verify=name, patience=length // rpcs.SLOWEST_DISK))
     current = session.newest(name, answers)
     if current is None or current.deleted:
         raise policy.not_found(name)
@@ -88,7 +97,7 @@ def verify(session: Session, name: str) -> Health:
         answer = answers.given.get(holder)
         if answer is None:
             absent[holder] = str(answers.failed.get(holder) or answers.silent.get(holder, "it has left the cluster"))
-        elif answer.record != current.record:
+        elif _version_id(answer.record) != current.id:
             absent[holder] = "it has not caught up with this version yet"
         elif answer.problem:
             damaged[holder] = answer.problem
@@ -96,3 +105,9 @@ def verify(session: Session, name: str) -> Health:
             good.append(holder)
     threshold = current.terms.threshold
     return Health(name, current.number, threshold, good, damaged, absent, len(good) - threshold)
+
+
+def _version_id(record: bytes) -> bytes | None:
+    with suppress(Error):
+        return digest(parse(Record, record).manifest.body)
+    return None

@@ -1,6 +1,5 @@
 """From the options that a user gives to the terms that they sign."""
 
-import time
 from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
@@ -33,7 +32,7 @@ class Wishes(TypedDict, total=False):
 
 
 def build(
-    trust: Trust, user: str, old: Terms | None, scheme: str | None, threshold: int | None, wishes: Wishes
+    trust: Trust, user: str, old: Terms | None, scheme: str | None, threshold: int | None, wishes: Wishes, now: float
 ) -> Terms:
     if unknown := wishes.keys() - Wishes.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
@@ -52,10 +51,10 @@ def build(
     if threshold is None and not info.all_needed:
         threshold = old.threshold if old else max(2, majority(len(holders)))
     threshold, _ = schemes.counts(info.name, threshold, len(holders))
-    return Terms(scheme=info.name, threshold=threshold, holders=holders, policy=_policy(trust, user, old, wishes))
+    return Terms(scheme=info.name, threshold=threshold, holders=holders, policy=_policy(trust, user, old, wishes, now))
 
 
-def _policy(trust: Trust, user: str, old: Terms | None, wishes: Wishes) -> Policy:
+def _policy(trust: Trust, user: str, old: Terms | None, wishes: Wishes, now: float) -> Policy:
     def people(given: Sequence[str] | None, kept: Sequence[str]) -> list[str]:
         if given is None:
             return list(kept)
@@ -85,7 +84,7 @@ def _policy(trust: Trust, user: str, old: Terms | None, wishes: Wishes) -> Polic
     if (delay := wishes.get("delay")) is not None:
         rules.delay = names.duration(delay)
     if (expires := wishes.get("expires")) is not None:
-        rules.expires = (seconds := names.duration(expires)) and int(time.time()) + seconds
+        rules.expires = (seconds := names.duration(expires)) and int(now) + seconds
         if 0 < seconds <= rules.delay:
             raise InputError("the secret would expire before its delay could pass")
     return rules

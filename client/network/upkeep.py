@@ -56,16 +56,13 @@ def reshare_all(session: Session, threshold: int | None, wishes: Wishes, face: b
     def step(summary: Summary, own: Attempt) -> str | None:
         if swap and only_swap and set(swap).isdisjoint(summary.terms.holders):
             return "has none of the holders to swap"
-        if summary.ballot > started:
-            wanted = changes.reshared_terms(
-                session, summary.terms, summary.name, threshold, {**wishes, "expires": None}
-            )
-            if wanted == summary.terms:
-                return "done already"
+        wanted = changes.reshared_terms(session, summary.terms, summary.name, threshold, wishes, own.time)
+        if summary.ballot > started and wanted == summary.terms:
+            return "done already"
         changes.reshare(session, summary.name, threshold, wishes, face, own)
         return None
 
-    done = _sweep(session, step, attempt)
+    done = _sweep(session, step, attempt._replace(time=started / 1e9))
     if not (done.pending or done.failed):
         os.unlink(path)
     return done

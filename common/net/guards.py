@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -17,6 +18,7 @@ class Guards:
         self._node, self._limits = node, limits
         self._lock = threading.Lock()
         self._streams = threading.BoundedSemaphore(limits.streams)
+        self._calls: Counter[str] = Counter()
         self._buckets: dict[str, tuple[float, float]] = {}
         self._blocked: dict[object, tuple[float, Callable[[], object]]] = {}
 
@@ -29,6 +31,20 @@ class Guards:
             self._buckets[user] = (tokens - (tokens >= 1), now)
         if tokens < 1:
             raise UnavailableError(f"{self._node} allows one user {rate:g} calls a second; try again shortly")
+
+    @contextmanager
+    def call(self, user: str) -> Iterator[None]:
+        """Hold one of a user's places, which are half of all."""
+        most = max(1, self._limits.calls // 2)
+        with self._lock:
+            if self._calls[user] >= most:
+                raise UnavailableError(f"{self._node} allows one user {most} calls at once; try again shortly")
+            self._calls[user] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._calls[user] -= 1
 
     @contextmanager
     def stream(self) -> Iterator[None]:

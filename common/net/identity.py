@@ -20,6 +20,16 @@ MEMBERS = PEOPLE | NODES
 
 _ECDSA = ec.ECDSA(hashes.SHA256())
 _MAX_CERTIFICATE = 4096
+_CACHED_STATEMENT = 4096
+_MAX_FRAMING = 96
+_MAX_BODY = {
+    "Receipt": 64,
+    "Decision": 64,
+    "AuditHead": 64,
+    "Request": 160 << 10,
+    "Manifest": 168 << 10,
+    "Query": 1 << 20,
+}
 
 M = TypeVar("M", bound=Message)
 
@@ -76,12 +86,27 @@ def _covered(kind: type[Message], body: bytes) -> bytes:
 
 def unverified_statement(kind: type[M], signed: Signed) -> tuple[M, Identity]:
     """Check a signature against the certificate beside it, which itself remains to be checked."""
-    signer = unverified_identity(signed.certificate)
+    body, certificate, signature = signed.body, signed.certificate, signed.signature
+    # Statements are stored and passed on as they are, so padding in one could push a message past its limit.
+    framing = signed.ByteSize() - len(body) - len(certificate)
+    if framing > _MAX_FRAMING or len(body) > _MAX_BODY.get(kind.DESCRIPTOR.name, len(body)):
+        raise RefusedError(f"a {kind.DESCRIPTOR.name} is longer than it may be")
+    holds = _holds_cached if len(body) <= _CACHED_STATEMENT else _holds
+    if not holds(certificate, signature, _covered(kind, body)):
+        raise RefusedError(f"the signature on a {kind.DESCRIPTOR.name} is wrong")
+    return parse(kind, body), unverified_identity(certificate)
+
+
+def _holds(certificate: bytes, signature: bytes, covered: bytes) -> bool:
     try:
-        signer.key.verify(signed.signature, _covered(kind, signed.body), _ECDSA)
+        unverified_identity(certificate).key.verify(signature, covered, _ECDSA)
     except (InvalidSignature, UnsupportedAlgorithm):
-        raise RefusedError(f"the signature on a {kind.DESCRIPTOR.name} is wrong") from None
-    return parse(kind, signed.body), signer
+        return False
+    return True
+
+
+# One change shows a participant the same request three times, and the same manifest twice.
+_holds_cached = lru_cache(maxsize=256)(_holds)
 
 
 class Signer(NamedTuple):

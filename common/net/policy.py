@@ -125,9 +125,16 @@ def holders_needed(intent: Intent, terms: Terms) -> int:
     return max(retiring, terms.threshold) if intent.operation == RESHARE else retiring
 
 
-def deniers_needed(intent: Intent, terms: Terms) -> int:
-    """How many holders must know of a denial for it to stop a request: n - k + 1, or more for a change."""
-    return len(terms.holders) - min(terms.threshold, holders_needed(intent, terms)) + 1
+def deniers_needed(intent: Intent, terms: Terms, departed: int) -> int:
+    """How many holders must know of a denial for it to stop a request: n - k + 1, or more for a change.
+
+    Holders that have left the cluster can release nothing, but they count as agreeing to a change.
+    """
+    holders = len(terms.holders)
+    need = holders - terms.threshold + 1 - departed
+    if intent.operation != RECOVER:
+        need = max(need, holders - retiring_quorum(holders, terms.threshold) + 1)
+    return max(1, min(need, holders - departed))
 
 
 def awaited(policy: Policy, approved: int, wait: float) -> str:

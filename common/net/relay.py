@@ -11,19 +11,18 @@ from kofn.proto.services_pb2 import Relayed
 
 _GRACE = 2.0
 _SLOW_GRACE = 0.1
-_VERIFY_TIME = 6 * 3600
+_MAX_PATIENCE = 86400
 SILENT = "did not answer in time"
 
 
 def ask_all(peers: Peers, query: Signed) -> Relayed:
     participants = peers.profile.trust.participants
-    # Reading a large share takes long. A holder that hangs meanwhile is found by the channel's keepalive.
-    reads_shares = parse(Query, query.body).HasField("verify")
-    calls = peers.fan_out(rpcs.ASK, dict.fromkeys(participants, query), _VERIFY_TIME if reads_shares else 0)
+    patience = min(parse(Query, query.body).patience, _MAX_PATIENCE)
+    calls = peers.fan_out(rpcs.ASK, dict.fromkeys(participants, query), peers.profile.settings.limits.stall + patience)
     relayed = Relayed()
 
     def enough() -> bool:
-        return not reads_shares and len(relayed.answers) >= majority(len(participants))
+        return not patience and len(relayed.answers) >= majority(len(participants))
 
     for replies in (calls.until(enough), calls.until(lambda: False, _SLOW_GRACE), calls.stragglers(_GRACE)):
         for node, reply in replies:

@@ -15,7 +15,7 @@ SKEW = 300
 CALL_LIFE = SKEW + 60
 CHANGE_LIFE = 86400
 """A change is checked again when its upload ends, and can apply to one predecessor only."""
-MAX_REQUEST = 256 << 10
+NONCE_BYTES = 16
 MAX_PEOPLE = 100
 MAX_REASON = 500
 MAX_DELAY = 366 * 86400
@@ -45,9 +45,13 @@ def request_id(user: str, intent: bytes) -> bytes:
 
 def read_intent(raw: bytes) -> Intent:
     """Raises InputError for an intent that is not well formed."""
-    if len(raw) > MAX_REQUEST:
-        raise InputError("the request is too long")
     intent = parse(Intent, raw)
+    intent.DiscardUnknownFields()
+    old = intent.predecessor
+    if intent.ByteSize() != len(raw) or len(intent.nonce) != NONCE_BYTES or len(old.id) > 32 or len(old.holders) > 255:
+        raise InputError("the request is padded or malformed")
+    for holder in old.holders:
+        names.member(holder, node=True)
     if intent.operation not in (RECOVER, DEAL, REPLACE, RESHARE, DELETE):
         raise InputError("the request names an unknown operation")
     if names.secret(intent.name) != intent.name:
@@ -58,12 +62,14 @@ def read_intent(raw: bytes) -> Intent:
         raise InputError("a number in the request is out of range")
     if intent.HasField("terms") != (intent.operation in (DEAL, REPLACE, RESHARE)):
         raise InputError("the request's terms do not go with its operation")
+    if intent.operation == RECOVER and intent.HasField("predecessor"):
+        raise InputError("a request to recover has no predecessor")
     if intent.HasField("terms"):
-        _check_terms(intent.terms)
+        check_terms(intent.terms)
     return intent
 
 
-def _check_terms(terms: Terms) -> None:
+def check_terms(terms: Terms) -> None:
     shamir.check_counts(terms.threshold, len(terms.holders))
     policy = terms.policy
     for group in (terms.holders, policy.owners, policy.allowed, policy.approvers):
@@ -91,8 +97,6 @@ def check_fresh(expires: int, life: int, now: float) -> None:
 
 def open_request(signed: Signed, trust: Trust, now: float) -> tuple[Request, Asked]:
     """A fresh request by a user in good standing. Raises RefusedError or InputError."""
-    if len(signed.body) > MAX_REQUEST:
-        raise InputError("the request is too long")
     request, user = trust.statement(Request, signed, PEOPLE, now)
     wanted = asked(user, request.intent)
     check_fresh(request.expires, life(wanted.intent), now)

@@ -16,6 +16,10 @@ MAX_MESSAGE = 24 << 20
 MAX_READ = 1 << 20
 INLINE = 64 << 10
 """A share up to this long travels in one message, and is kept in the participant's database."""
+SLOWEST_DISK = 10_000_000
+"""Bytes a second at which a holder is still expected to sync a share, or read one back."""
+AUDIT_PAGE = 1000
+CHANGES_PAGE = 1000
 ROSTER_HEADER = "kofn-roster"
 ERROR_TRAILER = "kofn-error"
 

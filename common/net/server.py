@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
@@ -73,13 +73,17 @@ class Node:
     def offer(self, rpc: Rpc[Call, Reply], handler: Callable[[Identity, Any], Reply | Iterator[Reply]]) -> None:
         """Serve a call. The handler gets the checked caller and the call, or an iterator of its parts."""
 
-        def reply(call: Any, context: grpc.ServicerContext) -> Any:
-            with self._serving(rpc, context) as (caller, note):
-                return note(handler(caller, self.guards.receiving(call, context.cancel) if rpc.uploads else call))
+        def handle(caller: Identity, messages: Iterator[Any], context: grpc.ServicerContext) -> Any:
+            parts = self.guards.receiving(messages, context.cancel)
+            return handler(caller, parts if rpc.uploads else next(parts, None) or rpc.call())
 
-        def replies(call: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+        def reply(messages: Iterator[Any], context: grpc.ServicerContext) -> Any:
             with self._serving(rpc, context) as (caller, note):
-                parts: Any = handler(caller, call)
+                return note(handle(caller, messages, context))
+
+        def replies(messages: Iterator[Any], context: grpc.ServicerContext) -> Iterator[Any]:
+            with self._serving(rpc, context) as (caller, note):
+                parts = handle(caller, messages, context)
                 try:
                     for part in parts:
                         with self.guards.on_peer(context.cancel):
@@ -87,8 +91,10 @@ class Node:
                 finally:
                     parts.close()
 
-        shape = f"{'stream' if rpc.uploads else 'unary'}_{'stream' if rpc.downloads else 'unary'}"
-        self._handlers[rpc.path] = getattr(grpc, f"{shape}_rpc_method_handler")(
+        # Every call is taken as a stream, which is the same on the wire. For a unary one gRPC would wait for
+        # the message before we could check the caller, and a revoked key could hold all the places that way.
+        make: Any = grpc.stream_stream_rpc_method_handler if rpc.downloads else grpc.stream_unary_rpc_method_handler
+        self._handlers[rpc.path] = make(
             replies if rpc.downloads else reply, rpc.call.FromString, rpc.reply.SerializeToString
         )
 
@@ -107,7 +113,8 @@ class Node:
             try:
                 caller = self._caller(rpc, context)
                 name = caller.name
-                yield caller, note
+                with self.guards.call(name) if caller.role in PEOPLE else nullcontext():
+                    yield caller, note
             except (GeneratorExit, grpc.RpcError):
                 outcome = "cancelled"
                 raise

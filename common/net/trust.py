@@ -77,6 +77,11 @@ class Trust:
         self._check(signed.certificate, roles, [self.authority, *self.roster.former_authorities], roster, time)
         return unverified_statement(kind, signed)
 
+    def revoked(self, who: Identity, roster: int) -> bool:
+        # A member or term that this roster lacks was granted by the CA after it, and so is not revoked in it.
+        terms = self.members[who.name].terms if who.name in self.members else ()
+        return who.generation < len(terms) and 0 < terms[who.generation].left <= roster
+
     def _check(
         self, certificate: bytes, roles: Collection[str], authorities: list[bytes], roster: int, time: float | None
     ) -> Identity:
@@ -89,8 +94,6 @@ class Trust:
             raise RefusedError(f"{who.name}'s certificate expired on {date(who.not_after)}; use kofn cert renew")
         if time is not None and time < who.not_before:
             raise RefusedError(f"{who.name}'s certificate is not valid until {date(who.not_before)}; check the clocks")
-        # A member or term that this roster lacks was granted by the CA after it, and so is not revoked in it.
-        terms = self.members[who.name].terms if who.name in self.members else ()
-        if who.generation < len(terms) and 0 < terms[who.generation].left <= roster:
+        if self.revoked(who, roster):
             raise RefusedError(f"{who.name}'s certificate has been revoked")
         return who

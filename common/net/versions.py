@@ -1,6 +1,6 @@
 """The versions of a secret, and the proof that one of them was committed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ Rank = tuple[int, int, bytes]
 """Number, ballot and id. Of two proven versions of a name, the higher rank is the current one."""
 
 _CACHED_RECORD = 32 << 10
+MAX_RECORD = 512 << 10
 
 
 class Version(NamedTuple):
@@ -38,6 +39,8 @@ class Version(NamedTuple):
     manifest: Manifest
     record: bytes = b""
     """The proof, once there is one."""
+    vouched: bool = True
+    """Whether some participant that signed the proof has not been revoked since."""
 
     @property
     def name(self) -> str:
@@ -103,6 +106,26 @@ def stored_version(record: bytes) -> Version:
     return unverified_version(parse(Record, record).manifest, record)
 
 
+def supersedes(new: Version, old: Version | None, trust: Trust) -> bool:
+    """Whether one proven version takes the place of another.
+
+    A record is judged by its own roster, so the keys of machines that were retired long ago could sign one
+    today. Such a record may fill a gap, but it displaces nothing.
+    """
+    if old is None:
+        return True
+    then, now = new.manifest.roster, old.manifest.roster
+    backdated = then < now and trust.participants_at(then) != trust.participants_at(now)
+    return new.rank > old.rank and new.vouched and not backdated
+
+
+def newest(found: Iterable[Version], trust: Trust) -> Version | None:
+    best = None
+    for version in sorted(found, key=lambda each: each.rank):
+        best = version if supersedes(version, best, trust) else best
+    return best
+
+
 def majority(count: int) -> int:
     return count // 2 + 1
 
@@ -140,12 +163,12 @@ def verify_manifest(signed: Signed, trust: Trust, record: bytes = b"") -> Versio
     """A version that a user asked for and a dealer made, both in good standing at the time."""
     version = unverified_version(signed, record)
     manifest = version.manifest
-    if manifest.roster > trust.number:
-        raise StaleRosterError("the change was made under a newer roster than is known here; try again shortly")
     if manifest.ballot >> 63:
         raise InputError("the change's ballot is out of range")
     then = (manifest.roster, manifest.ballot / 1e9)
     _, dealer = trust.past_statement(Manifest, signed, [DEALER], *then)
+    if manifest.roster > trust.number:
+        raise StaleRosterError("the change was made under a newer roster than is known here; try again shortly")
     request, _ = trust.past_statement(Request, manifest.request, PEOPLE, *then)
     if read_intent(request.intent).operation == RECOVER or request.dealer != dealer.name:
         raise RefusedError("the manifest is not what its request asked for")
@@ -158,6 +181,8 @@ def verify(record: bytes, trust: Trust) -> Version:
 
 
 def _verify(record: bytes, trust: Trust) -> Version:
+    if len(record) > MAX_RECORD:
+        raise RefusedError("the change's record is longer than it may be")
     proof = parse(Record, record)
     version = verify_manifest(proof.manifest, trust, record)
     voters = trust.participants_at(version.manifest.roster)
@@ -166,7 +191,8 @@ def _verify(record: bytes, trust: Trust) -> Version:
     agreed = {receipt_signer(receipt, version, trust) for receipt in proof.receipts}
     if lack := shortfall(version, agreed, voters, staging=True):
         raise RefusedError(f"the change is not proven: {lack}")
-    return version
+    signers = (unverified_identity(receipt.certificate) for receipt in proof.receipts)
+    return version._replace(vouched=not all(trust.revoked(signer, trust.number) for signer in signers))
 
 
 _verify_cached = lru_cache(maxsize=256)(_verify)

@@ -5,6 +5,7 @@ import signal
 import stat
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -135,3 +136,24 @@ def test_small_jobs_import_nothing_heavy(shares, tmp_path):
     loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
     assert "kofn.offline" in loaded
     assert not loaded & {"numpy", "grpc", "torch", "PIL", "google.protobuf"}
+
+
+def test_pipes_that_do_not_block_lose_nothing(tmp_path):
+    secret, command = random.Random(4).randbytes(400_000), [sys.executable, "-m", "kofn"]
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    with subprocess.Popen([*command, "split", "-", "-k", "2", "-n", "2", "-o", tmp_path], stdin=reading) as split:
+        os.write(writing, secret[:-5])
+        time.sleep(0.3)
+        os.write(writing, secret[-5:])
+        os.close(writing)
+    os.close(reading)
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with (
+        subprocess.Popen([*command, "combine", tmp_path, "-o", "-"], stdout=writing) as combine,
+        open(reading, "rb") as pipe,
+    ):
+        os.close(writing)
+        assert pipe.read() == secret
+    assert (split.returncode, combine.returncode) == (0, 0)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import kofn
-from kofn.participant import log
+from kofn.common.net.rpcs import AUDIT_PAGE
 from tests.command import kofn_command
 from tests.network.tools import as_node, eventually, recovery_request, release, sql
 
@@ -78,10 +78,19 @@ def test_a_log_of_several_pages(own_cluster):
     cluster = own_cluster()
     store = Store(Profile.open(cluster.node("p2")))
     with store.db.transaction():
-        for place in range(2 * log.PAGE):
+        for place in range(2 * AUDIT_PAGE):
             store.log.append("refused", AuditEntry(name=str(place)))
     store.db.close()
     with cluster.client() as admin:
         audit = eventually(admin.audit)
-        assert (len(audit.events), audit.tampered, audit.incomplete) == (2 * log.PAGE, {}, None)
+        assert (len(audit.events), audit.tampered, audit.incomplete) == (2 * AUDIT_PAGE, {}, None)
         assert [event.name for event in admin.audit(limit=2).events] == ["1998", "1999"]
+
+
+def test_history_stays_with_those_who_had_a_part_in_it(alice, bob, carol, name):
+    alice.deal(name, b"x", allow=["bob"])
+    bob.recover(name)
+    alice.delete(name)
+    carol.deal(name, b"y")
+    assert {event.user for event in carol.audit(name).events} == {"carol"}
+    assert ("bob", "released") in [(event.user, event.action) for event in alice.audit(name).events]

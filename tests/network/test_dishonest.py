@@ -136,17 +136,29 @@ def test_a_commit_needs_the_whole_proof(cluster, dealer, alice, dealt):
     assert sql(cluster, "p1", "SELECT count(*) FROM holdings WHERE name = ?", dealt) == [(1,)]
 
 
-def test_a_dealer_cannot_withdraw_the_new_shares_and_then_retire_the_old(cluster, dealer, alice, dealt):
+def test_a_dealer_can_neither_withdraw_a_committed_version_nor_use_a_request_twice(cluster, dealer, alice, dealt):
     request = change_request(cluster, "alice", dealt, REPLACE)
-    manifest, receipts = stage(dealer, request)
+    manifest, _ = stage(dealer, request)
     for node in HOLDERS:
         dealer.call(node, rpcs.WITHDRAW, Withdrawal(version=versions.unverified_version(manifest).id))
         dealer.call(node, rpcs.WITHDRAW, Withdrawal(version=as_user(cluster, "alice").lookup(dealt).id))
-        with pytest.raises(kofn.RefusedError, match="withdrawn"):
-            commit(dealer, manifest, receipts, node)
     with pytest.raises(kofn.RefusedError, match="used already"):
         stage(dealer, request)
     assert alice.recover(dealt) == b"the secret"
+
+
+def test_padding_gets_into_no_record_or_list(cluster, dealer, combiner, alice, dealt):
+    manifest, receipts = stage(dealer, change_request(cluster, "alice", dealt, REPLACE))
+    unknown_field = b"\x7a\x80\x01" + bytes(128)
+    receipts[2].MergeFromString(unknown_field)
+    with pytest.raises(kofn.RefusedError, match="longer than"):
+        commit(dealer, manifest, receipts)
+    long_nonce, extended = (approvals.new_intent(RECOVER, dealt, "") for _ in range(2))
+    long_nonce.nonce = bytes(5000)
+    extended.MergeFromString(unknown_field)
+    for intent in (long_nonce, extended):
+        with pytest.raises(kofn.InputError, match="padded"):
+            release(combiner, recovery_request(cluster, "alice", dealt, intent=intent))
 
 
 def test_a_holder_gives_no_receipt_for_a_share_that_does_not_read_back(cluster, dealer, dealt):
@@ -236,7 +248,7 @@ def test_a_face_gated_share_waits_for_the_combiners_word_and_templates_stay_put(
 
 
 def test_a_user_cannot_enrol_their_own_face(cluster):
-    attempt = changes.Attempt(None, "", approvals.Waiting(0, print), kofn.Report())
+    attempt = changes.Attempt(None, "", approvals.Waiting(0, print), kofn.Report(), time.time())
     content = changes.Content(io.BytesIO(b"my template"), "shamir")
     with pytest.raises(kofn.RefusedError, match="administrator"):
         changes.deal(as_user(cluster, "dave"), names.template("dave"), content, 3, False, {}, attempt)

@@ -1,0 +1,171 @@
+"""Every scheme and carrier, and every network command, through each interface, at several sizes and counts."""
+
+import io
+import itertools
+import os
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+import kofn
+from benchmarks.measure import KOFN, MIB, command, remove, scratch, seconds
+
+_COUNTS = ((2, 3), (3, 5), (10, 20), (50, 100))
+
+
+class Case(NamedTuple):
+    form: str
+    input: str
+    secret: bytes
+    counts: tuple[int, int]
+    scheme: str = "shamir"
+    covers: tuple[bytes, ...] = ()
+    paper: bool = False
+
+    @property
+    def label(self) -> dict[str, object]:
+        return {"form": self.form, "input": self.input, "k of n": "{} of {}".format(*self.counts)}
+
+
+def run(quick: bool) -> dict[str, object]:
+    cases = _cases(quick)
+    with scratch(in_memory=False) as folder:
+        offline = [_offline(case, folder) for case in cases]
+        network, commands = [], []
+        for participants in (5,) if quick else (5, 20, 100):
+            with kofn.LocalCluster.create(folder / f"net{participants}", participants, ["bob"]) as cluster:
+                fitting = [
+                    case
+                    for case in cases
+                    if not case.paper and max(5, case.counts[1]) in range(participants // 2, participants + 1)
+                ]
+                network += [_network(case, cluster, folder) for case in fitting]
+                commands.append(_commands(cluster, participants))
+    return {"offline, ms": offline, "network, ms": network, "other commands on a small secret, warm, ms": commands}
+
+
+def _picture(width: int, height: int, mode: str, form: str) -> bytes:
+    """Smooth shapes under a little grain, drawn afresh for each run."""
+    chance, file = np.random.default_rng(), io.BytesIO()
+    smooth = Image.fromarray(chance.integers(30, 225, (12, 12, 3), dtype=np.uint8)).resize(
+        (width, height), Image.Resampling.BICUBIC
+    )
+    grainy = np.clip(np.asarray(smooth) + chance.normal(0, 4, (height, width, 1)), 0, 255).astype(np.uint8)
+    Image.fromarray(grainy).convert(mode).save(file, form)
+    return file.getvalue()
+
+
+def _cases(quick: bool) -> list[Case]:
+    usual, cover = (3, 5), (_picture(1600, 1200, "RGB", "JPEG"),)
+
+    def sized(form: str, sizes: tuple[int, int, int], **options: Any) -> list[Case]:
+        """Tiny, usual and large at 3 of 5; then the usual size at the other counts."""
+        chosen = [(size, usual) for size in sizes] + [(sizes[1], counts) for counts in _COUNTS if counts != usual]
+        return [
+            Case(form, f"{size:,} B", os.urandom(size), counts, **options)
+            for size, counts in (chosen[1:2] if quick else chosen)
+        ]
+
+    codes = [(20, 3), (200, 3), (2000, 3), (200, 8)]
+    scans = [(48, "L"), (400, "L"), (730, "RGB")]
+    return [
+        *sized("shamir", (32, 10 * MIB, 100 * MIB)),
+        *sized("shamir --cover", (32, 3000, 30_000), covers=cover),
+        *sized("shamir --paper", (32, 800, 8000), paper=True),
+        *sized("stego", (6, 3000, 30_000), scheme="stego"),
+        *(
+            Case("nmf", f"{size:,} B of text", os.urandom(size // 2).hex().encode(), (n, n), "nmf")
+            for size, n in (codes[1:2] if quick else codes)
+        ),
+        *(
+            Case("visual", f"{side}x{side} {mode}", _picture(side, side, mode, "PNG"), (2, 2), "visual")
+            for side, mode in (scans[1:2] if quick else scans)
+        ),
+    ]
+
+
+def _warm(action: Callable[[], object]) -> float:
+    """The median milliseconds of up to nine runs, as fit in half a second, after one that is not counted."""
+    action()
+    times = [seconds(action)]
+    while len(times) < 9 and sum(times) < 0.5:
+        times.append(seconds(action))
+    return statistics.median(times) * 1000
+
+
+def _arguments(case: Case, folder: Path) -> list[object]:
+    (folder / "secret").write_bytes(case.secret)
+    (folder / "cover").write_bytes(b"".join(case.covers))
+    covers = ["--cover", folder / "cover"] if case.covers else []
+    return [folder / "secret", "-k", case.counts[0], "--scheme", case.scheme, *covers, *["--paper"] * case.paper]
+
+
+def _check(case: Case, recover: Callable[..., bytes]) -> None:
+    got = recover(payload=case.scheme == "nmf")
+    if case.scheme == "visual":
+        assert Image.open(io.BytesIO(got)).tobytes() == Image.open(io.BytesIO(case.secret)).tobytes()
+    else:
+        assert got == case.secret
+
+
+def _offline(case: Case, folder: Path) -> dict[str, object]:
+    (k, n), made = case.counts, []
+
+    def split() -> None:
+        made[:] = kofn.split(case.secret, k, n, case.scheme, covers=case.covers, paper=case.paper)
+
+    row = {**case.label, "split, API": _warm(split), "combine, API": _warm(lambda: kofn.combine(made[n - k :]))}
+    _check(case, lambda **options: kofn.combine(made[n - k :], **options))
+    arguments, shares = _arguments(case, folder), folder / "shares"
+    row["split, command"] = seconds(lambda: command(KOFN, "split", *arguments, "-n", n, "-o", shares)) * 1000
+    remove(*(path for index in range(1, n - k + 1) for path in shares.glob(f"share-{index}.*")))
+    row["combine, command"] = seconds(lambda: command(KOFN, "combine", shares, "-o", folder / "out")) * 1000
+    remove(shares, folder / "out")
+    return row
+
+
+def _network(case: Case, cluster: kofn.LocalCluster, folder: Path) -> dict[str, object]:
+    (k, n), name, profile = case.counts, os.urandom(4).hex(), ("--profile", cluster.user())
+    holders = [f"p{index + 1}" for index in range(n)]
+    with cluster.client() as client:
+        dealt = _warm(
+            lambda: client.deal(name, case.secret, k, case.scheme, covers=case.covers, holders=holders, replace=True)
+        )
+        row = {**case.label, "deal, API": dealt, "recover, API": _warm(lambda: client.recover(name))}
+        _check(case, lambda **options: client.recover(name, **options))
+        arguments = _arguments(case, folder)
+        row["deal, command"] = seconds(lambda: command(KOFN, "deal", name, *arguments, "--replace", *profile)) * 1000
+        row["recover, command"] = seconds(lambda: command(KOFN, "recover", name, "-o", folder / "out", *profile)) * 1000
+        client.delete(name)
+    remove(folder / "out")
+    return row
+
+
+def _commands(cluster: kofn.LocalCluster, participants: int) -> dict[str, object]:
+    with cluster.client() as client, cluster.client("bob") as bob:
+        names = (f"small-{place}" for place in itertools.count())
+        client.deal("small", os.urandom(32))
+        client.deal("gated", os.urandom(32), approvers=["bob"])
+
+        def approved_recovery() -> None:
+            try:
+                client.recover("gated")
+            except kofn.PendingError as waiting:
+                client.recover("gated", request=bob.approve(waiting.request).id)
+
+        actions: dict[str, Callable[[], object]] = {
+            "deal": lambda: client.deal(next(names), os.urandom(32)),
+            "recover": lambda: client.recover("small"),
+            "list": client.list,
+            "status": client.status,
+            "verify": lambda: client.verify("small"),
+            "reshare": lambda: client.reshare("small"),
+            "request, approve, recover": approved_recovery,
+            "requests": client.requests,
+            "audit": client.audit,
+        }
+        return {"participants": participants, **{name: _warm(action) for name, action in actions.items()}}
