@@ -16,11 +16,12 @@ from kofn.common.doce.modes import STURDY, Floats, Lattice, Mode
 from kofn.common.errors import BadShareError, InputError
 
 _LUMA = np.array([19595, 38470, 7471], np.float32) / 65536  # libjpeg's own weights, which float32 holds exactly.
-_MARGINS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 32, 40, 48, 56, 64)
-"""How far a block's colours are pulled in from black and white at each attempt, so that its pattern does not clip."""
+_MARGINS = np.array([0, 2, 4, 6, 8, 11, 16, 23, 33, 46, 64], np.uint8)
+"""How far a block's colours are pulled in from black and white, step by step, so that its pattern does not clip."""
 _TOLERANCE = 0.97
 """How far a coefficient may read from its lattice point. Every mode has a slack of 1."""
-_ATTEMPTS = 3
+_BLOCK_ATTEMPTS = 14
+_PHOTO_ATTEMPTS = 3
 
 Flags = NDArray[np.bool_]
 Tables = list[list[int]]
@@ -41,7 +42,7 @@ def embed(cover: Cover, part: bytes, mode: Mode) -> bytes:
     # The photo's other coefficients are kept finer when the part itself takes most of the allowance for noise.
     rest = 1 if 2 * frame.blocks_needed(len(part), mode) > blocks.count(cover.size) else 2
     tables = [[mode.lattice.steps.get(place, rest) for place in range(64)], [rest] * 64]
-    for _ in range(_ATTEMPTS):
+    for _ in range(_PHOTO_ATTEMPTS):
         planes = [plane.copy() for plane in cover.planes]
         for start, lattice, quality, data in (
             (0, mode.label, STURDY.quality, frame.label(mode, len(part))),
@@ -71,20 +72,22 @@ def luma_of(colours: Floats) -> Floats:
 def _mark(source: Bytes, data: Bytes, lattice: Lattice, quality: int | None, tables: Tables) -> Bytes:
     """Blocks (channel, block, pixel) changed to spell the data. Error correction covers any that never does."""
     marked = np.empty_like(source)
-    pending = np.arange(len(data))
+    pending, pulls = np.arange(len(data)), np.zeros(len(data), np.intp)
     random = np.random.default_rng()
-    for margin in _MARGINS:
-        colours = source.take(pending, axis=1).clip(margin, 255 - margin).astype(np.float32)
+    for retry in range(_BLOCK_ATTEMPTS):
+        margins = _MARGINS.take(pulls, mode="clip")[:, None]
+        colours = (source[:, pending].clip(margins, 255 - margins) if retry else source).astype(np.float32, order="C")
         luma = luma_of(colours)
         coefficients = lattice.measure(luma)
         # A retry also shakes the block a little, since rounding to whole pixels alone can spoil the finest steps.
-        shake = (random.random(coefficients.shape, np.float32) - 0.5) / 2 if margin else 0
+        shake = (random.random(coefficients.shape, np.float32) - 0.5) / 2 if retry else 0
         points = lattice.nearest(coefficients + shake, data[pending])
-        lift = random.uniform(-0.25, 0.25) if margin else 0
+        lift = random.uniform(-0.25, 0.25) if retry else 0
         colours = _relit(colours, luma, np.rint(luma + lattice.pattern(points - coefficients) + lift))
         marked[:, pending] = colours
-        good = _accepted(colours, points, lattice, quality, tables)
-        pending = pending[~good]
+        failed = ~_accepted(colours, points, lattice, quality, tables)
+        # A block that rounding spoilt, not clipping, is not pulled in further: it would stand out from its neighbours.
+        pending, pulls = pending[failed], pulls[failed] + (1 if quality else _room(colours[:, failed]) == 0)
         if not len(pending):
             break
     return marked
@@ -112,16 +115,21 @@ def _accepted(colours: Floats, points: Floats, lattice: Lattice, quality: int | 
             good[good] = _close(lattice, _through_jpeg(luma[None, good], qtables=tables[:1]), points[good])
         return good
     # Coarse steps have only clipping to fear: in the photo itself, or from the ringing of a second save.
-    low, high = colours.min(axis=0).min(axis=1), colours.max(axis=0).max(axis=1)
-    room = np.minimum(low, 255 - high)
+    room = _room(colours)
     good |= room > 0
-    doubtful = good & (room < 6 + (high - low) / 4)
+    doubtful = good & (room < 6 + np.ptp(luma, axis=1) / 4)
     if doubtful.any():
         points = points[doubtful]
         seen = _through_jpeg(colours.compress(doubtful, axis=1), qtables=tables[: len(colours)])
         intact = _close(lattice, seen, points) | (room[doubtful] > 0)
         good[doubtful] = intact & _survives_saving(seen, points, lattice, quality)
     return good
+
+
+def _room(colours: Floats) -> Floats:
+    """How near each block comes to black or white, in any channel."""
+    room: Floats = np.minimum(colours.min(axis=0), 255 - colours.max(axis=0)).min(axis=1)
+    return room
 
 
 def _survives_saving(luma: Bytes, points: Floats, lattice: Lattice, quality: int) -> Flags:
