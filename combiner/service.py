@@ -53,7 +53,7 @@ class Combiner(Node):
             with self._room(found):
                 for chunk in transfer.in_chunks(job.open(found).chunks):
                     if last:
-                        yield RecoveredPart(data=last)
+                        yield rpcs.bulk(RecoveredPart, last)
                     last = tally.add(chunk)
         except Error as error:
             yield RecoveredPart(outcome=outcomes.outcome(report, error))

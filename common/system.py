@@ -107,6 +107,14 @@ def sync_file(file: BinaryIO) -> None:
             fcntl.fcntl(file, fcntl.F_FULLFSYNC)
 
 
+def write_ahead(file: BinaryIO, length: int) -> None:
+    """Start the last `length` bytes on their way to disk, so that the final sync has little left to wait for."""
+    if sys.platform == "linux":
+        # Linux starts writing the dirty pages of the range, and keeps them cached since they are still busy.
+        with suppress(OSError):
+            os.posix_fadvise(file.fileno(), max(0, file.tell() - length), length, os.POSIX_FADV_DONTNEED)
+
+
 def sync_folder(path: StrPath) -> None:
     """Make a folder's new and removed names durable. Windows has no such call; NTFS journals names."""
     if sys.platform != "win32":
@@ -251,3 +259,17 @@ def has_nvidia_driver() -> bool:
     except OSError:
         return False
     return True
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse the buffers of a stream, which it would hand back and fault in again for each piece.
+
+    It holds for the whole process, so only kofn's own commands call it.
+    """
+    if sys.platform == "linux":
+        import ctypes
+
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        with suppress(AttributeError):  # Other C libraries lack the call.
+            for option, value in ((mmap_threshold, 8 << 20), (trim_threshold, 32 << 20), (arena_max, 2)):
+                ctypes.CDLL(None).mallopt(option, value)

@@ -33,8 +33,11 @@ class Delivery:
         self._upload: Pending[Staged] | None = None
 
     def write(self, piece: Buffer) -> None:
+        if self._upload:
+            self._put(rpcs.bulk(StagePart, piece))
+            return
         self._part.data += bytes(piece)
-        if self._upload or len(self._part.data) > rpcs.INLINE - MAX_HEADER:
+        if len(self._part.data) > rpcs.INLINE - MAX_HEADER:
             self._send()
 
     def finish(self, header: Header, hashes: bytes) -> None:
@@ -47,8 +50,9 @@ class Delivery:
         self._part.manifest.CopyFrom(manifest)
         if self._upload is None:
             return self._peers.start(self._node, rpcs.STAGE, self._part)
-        self._send()
-        self._put(None)
+        with suppress(DeliveryError):  # A reply that has come already is taken with all the others.
+            self._send()
+            self._put(None)
         return self._upload
 
     def close(self) -> None:
@@ -74,8 +78,6 @@ class Delivery:
                 return self._queue.put(part, timeout=_POLL)
             if time.monotonic() > deadline:
                 raise DeliveryError(self._node, UnreachableError(f"{self._node} stopped taking its share"))
-        if part is None or part.HasField("manifest"):
-            return None  # The reply is taken with all the others.
         try:
             self._upload.result()
         except Error as error:

@@ -107,7 +107,7 @@ class Releaser:
         with self._store.shelf.open(claim[:32]) as file:
             try:
                 file.seek(call.offset)
-                return Chunk(data=file.read(call.length))
+                return rpcs.bulk(Chunk, file.read(call.length))
             except OSError as error:
                 raise BadShareError(f"its share cannot be read: {error.strerror}") from error
 

@@ -44,6 +44,8 @@ class Arrival:
             self.file = system.create_private(self._shelf.path(self.name))
             self.file.write(start)
         self.file.write(data)
+        if self.name:
+            system.write_ahead(self.file, len(data))
 
     def finish(self, header: bytes, version: Version, holder: str) -> None:
         """Put the share on disk, and read it back against what the dealer signed."""

@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from kofn.cli import output
 from kofn.cli.parser import Args, Parser, pairs
+from kofn.common import system
 from kofn.common.errors import NotEnoughError, PendingError
 from kofn.common.net import names
 from kofn.common.net.profile import expiry_warning
@@ -83,6 +84,7 @@ def connected(args: Args) -> Iterator[tuple[Client, Report]]:
             told.add(request)
             output.say(f"Send the approvers: kofn approve {request}")
 
+    system.keep_freed_memory()
     with Client(args.profile, progress=progress) as client, output.reporting(args) as report:
         if warning := expiry_warning(client.user, client.certificate_expires):
             report.note(warning)

@@ -99,6 +99,7 @@ def _serve(args: Args) -> None:
     profile = Profile.open(args.folder, listen=args.listen, data=args.data, metrics=args.metrics, device=args.device)
     if profile.role not in NODES:
         raise InputError(f"{args.folder} is a user's folder; name a node's")
+    system.keep_freed_memory()
     node = getattr(import_module(f"kofn.{profile.role}.service"), profile.role.capitalize())(profile)
     system.on_stop_signal(node.stopping.set)
 

@@ -9,6 +9,7 @@ from kofn.common.core import manifest, shamir
 from kofn.common.core.backends import Buffer
 from kofn.common.core.keys import KEY_BYTES, Keys
 from kofn.common.core.manifest import Header, Manifest
+from kofn.common.system import write_ahead
 
 
 class Sink(Protocol):
@@ -28,6 +29,8 @@ class FileSink:
 
     def write(self, piece: Buffer) -> None:
         self._file.write(piece)
+        if len(piece) >= 1 << 18:
+            write_ahead(self._file, len(piece))
 
     def finish(self, header: Header, hashes: bytes) -> None:
         self._file.write(hashes[: header.list_length])

@@ -68,7 +68,7 @@ class _Link:
         if rpc.path not in self._methods:
             shape = f"{'stream' if rpc.uploads else 'unary'}_{'stream' if rpc.downloads else 'unary'}"
             make = getattr(self.channel, shape)
-            self._methods[rpc.path] = make(rpc.path, rpc.call.SerializeToString, rpc.reply.FromString)
+            self._methods[rpc.path] = make(rpc.path, rpcs.serialize, rpc.reply.FromString)
         return self._methods[rpc.path]
 
 

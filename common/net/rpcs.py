@@ -1,9 +1,10 @@
 """Every call of services.proto: its types, and the roles that may make it."""
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar, cast
 
 from google.protobuf.message import Message
 
+from kofn.common.core.backends import Buffer
 from kofn.common.net.identity import COMBINER, DEALER, MEMBERS, PARTICIPANT, PEOPLE
 from kofn.proto import services_pb2 as wire
 from kofn.proto.queries_pb2 import NodeStatus
@@ -35,6 +36,22 @@ class Rpc(NamedTuple, Generic[Call, Reply]):
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+
+def bulk(kind: type[Call], data: Buffer) -> Call:
+    """A message that has only `data`, already in its wire form and good only for sending.
+
+    Going through protobuf would copy the data three more times.
+    """
+    length, head = len(data), bytearray([kind.DESCRIPTOR.fields_by_name["data"].number << 3 | 2])
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return cast(Call, b"".join((head, bytes([length]), data)))
+
+
+def serialize(message: Message | bytes) -> bytes:
+    return message if isinstance(message, bytes) else message.SerializeToString()
 
 
 def _rpc(service: str, name: str, call: type[Call], reply: type[Reply], *roles: str) -> Rpc[Call, Reply]:

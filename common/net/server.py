@@ -94,9 +94,7 @@ class Node:
         # Every call is taken as a stream, which is the same on the wire. For a unary one gRPC would wait for
         # the message before we could check the caller, and a revoked key could hold all the places that way.
         make: Any = grpc.stream_stream_rpc_method_handler if rpc.downloads else grpc.stream_unary_rpc_method_handler
-        self._handlers[rpc.path] = make(
-            replies if rpc.downloads else reply, rpc.call.FromString, rpc.reply.SerializeToString
-        )
+        self._handlers[rpc.path] = make(replies if rpc.downloads else reply, rpc.call.FromString, rpcs.serialize)
 
     @contextmanager
     def _serving(

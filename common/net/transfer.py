@@ -46,14 +46,16 @@ def upload(peers: Peers, dealer: str, first: DealPart, blocks: Iterable[bytes], 
     failures: list[Exception] = []
 
     def parts() -> Iterator[DealPart]:
-        tally, part = Tally(), DealPart()
+        tally, part, chunks = Tally(), DealPart(), in_chunks(blocks)
         part.CopyFrom(first)
         try:
-            for place, chunk in enumerate(in_chunks(blocks)):
-                if place:
+            # A secret of one chunk travels in one message.
+            part.data = tally.add(next(chunks, b""))
+            for place, chunk in enumerate(chunks):
+                if not place:
                     yield part
                     part = DealPart()
-                part.data = tally.add(chunk)
+                yield rpcs.bulk(DealPart, tally.add(chunk))
         except Exception as error:  # noqa: BLE001 (gRPC's thread would log and swallow it; it is raised below)
             failures.append(error)
             return
