@@ -8,14 +8,15 @@ from typing import Any
 from kofn.combiner.tally import Tally
 from kofn.common.core import quorum
 from kofn.common.core.backends import Backend
+from kofn.common.core.manifest import Header
 from kofn.common.core.quorum import Quorum
 from kofn.common.core.share import Fetch, Share
-from kofn.common.errors import BadShareError, Error
+from kofn.common.errors import Error
 from kofn.common.net import rpcs
 from kofn.common.net.peers import Peers
 from kofn.common.net.versions import Version
 from kofn.common.report import Report
-from kofn.proto.services_pb2 import ReadCall, ReleaseCall, Released
+from kofn.proto.services_pb2 import ReleaseCall, Released
 
 _MAJORITY_WAIT = 0.5
 _GRACE = 0.05
@@ -25,7 +26,9 @@ _GRACE = 0.05
 class Gathering:
     """One round of Release calls. Once made, its `tally` is decided; slower holders may still be recruited."""
 
-    def __init__(self, peers: Peers, name: str, call: ReleaseCall) -> None:
+    def __init__(
+        self, peers: Peers, reader: Callable[[str, bytes, Header], Fetch], name: str, call: ReleaseCall
+    ) -> None:
         participants = peers.profile.trust.participants
         self._peers, self._call = peers, call
         self._told: set[tuple[str, bytes]] = set()
@@ -35,7 +38,7 @@ class Gathering:
             name,
             peers.profile.trust,
             peers.verify,
-            partial(_fetcher, peers),
+            reader,
             face_due=not (call.face_matched or call.template),
         )
         while True:
@@ -81,18 +84,3 @@ class Gathering:
                     again.CopyFrom(self._call)
                     again.record = tally.best.record
                     self._calls.add(self._peers.start(behind, rpcs.RELEASE, again))
-
-
-def _fetcher(peers: Peers, node: str, ticket: bytes) -> Fetch:
-    def fetch(offset: int, length: int) -> Callable[[], bytes]:
-        pending = peers.start(node, rpcs.READ, ReadCall(ticket=ticket, offset=offset, length=length))
-
-        def wait() -> bytes:
-            try:
-                return pending.result().data
-            except Error as error:
-                raise BadShareError(f"failed at byte {offset:,} of its share: {error}") from None
-
-        return wait
-
-    return fetch

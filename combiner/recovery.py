@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kofn.combiner.gather import Gathering
+from kofn.combiner.reader import Reader
 from kofn.common import bundle, combine, extras, schemes
 from kofn.common.core import stream
+from kofn.common.core.manifest import Header
 from kofn.common.core.quorum import Quorum
 from kofn.common.core.share import Part
 from kofn.common.errors import InputError, NotFoundError, RefusedError
 from kofn.common.net import names, rpcs
+from kofn.common.net.guards import Guards
 from kofn.common.net.peers import Peers
 from kofn.common.net.requests import Asked
 from kofn.common.net.versions import Version
@@ -27,17 +30,30 @@ class Opened(NamedTuple):
 
 
 class Job:
-    def __init__(self, peers: Peers, call: Recovery, asked: Asked, report: Report) -> None:
+    def __init__(self, peers: Peers, guards: Guards, call: Recovery, asked: Asked, report: Report) -> None:
         self._peers, self._call, self._asked, self._report = peers, call, asked, report
-        self._device = peers.profile.settings.device
+        self._device, self._guards = peers.profile.settings.device, guards
+        self._readers: list[Reader] = []
+
+    def close(self) -> None:
+        for reader in self._readers:
+            reader.close()
+
+    def _reader(self, node: str, ticket: bytes, header: Header) -> Reader:
+        self._readers.append(Reader(self._peers, self._guards, node, ticket, header))
+        return self._readers[-1]
 
     def gather(self) -> tuple[Version, Quorum]:
         """Get k good key shares, passing the face gate if the holders ask for it."""
         name = self._asked.intent.name
-        gathering = Gathering(self._peers, name, ReleaseCall(request=self._call.request, record=self._call.record))
+        gathering = Gathering(
+            self._peers, self._reader, name, ReleaseCall(request=self._call.request, record=self._call.record)
+        )
         if gathering.tally.wants_face():
             self._check_face()
-            gathering = Gathering(self._peers, name, ReleaseCall(request=self._call.request, face_matched=True))
+            gathering = Gathering(
+                self._peers, self._reader, name, ReleaseCall(request=self._call.request, face_matched=True)
+            )
         version, found = gathering.quorum(self._report, schemes.backend(self._device))
         self._report.facts.update(name=name, version=version.number, scheme=version.terms.scheme)
         return version, found
@@ -70,7 +86,9 @@ class Job:
             raise RefusedError(f"{self._asked.intent.name!r} needs a face check; give --face with a photo of {user}")
         gate = extras.load("kofn.common.face.gate", "the combiner's face check")
         face = gate.find(self._call.face)  # Before the holders count a try: a photo with no face is not one.
-        gathering = Gathering(self._peers, names.template(user), ReleaseCall(request=self._call.request, template=True))
+        gathering = Gathering(
+            self._peers, self._reader, names.template(user), ReleaseCall(request=self._call.request, template=True)
+        )
         try:
             _, found = gathering.quorum(Report(), None)
         except NotFoundError as error:

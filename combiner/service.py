@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from itertools import chain
 
 from kofn.combiner.recovery import Job
@@ -38,7 +38,7 @@ class Combiner(Node):
         # The secret goes back down this connection, so it must be the signer's; and a reshare shows it to nobody.
         if asked.user.name != caller.name or asked.intent.operation != operation:
             raise RefusedError(f"the request is not {caller.name}'s own, or is for another operation")
-        return Job(self.peers, call, asked, report), request
+        return Job(self.peers, self.guards, call, asked, report), request
 
     def _room(self, found: Quorum) -> AbstractContextManager[None]:
         large = found.manifest.scheme == schemes.BUNDLE or found.manifest.size > transfer.CHUNK
@@ -50,7 +50,7 @@ class Combiner(Node):
             job, _ = self._job(caller, call, RECOVER, report)
             version, found = job.gather()
             last = b""
-            with self._room(found):
+            with closing(job), self._room(found):
                 for chunk in transfer.in_chunks(job.open(found).chunks):
                     if last:
                         yield rpcs.bulk(RecoveredPart, last)
@@ -77,7 +77,7 @@ class Combiner(Node):
             job, request = self._job(caller, call, RESHARE, old)
             dealer = self.profile.trust.member(request.dealer, [DEALER], "dealer").name
             version, found = job.gather()
-            with self._room(found):
+            with closing(job), self._room(found):
                 opened = job.open(found)
                 covers = opened.files if version.terms.covered else []
                 first = DealPart(request=call.request, predecessor=version.record, covers=map(len, covers))

@@ -22,7 +22,7 @@ class Tally:
         name: str,
         trust: Trust,
         verify: Callable[[bytes, str], Version],
-        fetcher: Callable[[str, bytes], Fetch],
+        fetcher: Callable[[str, bytes, Header], Fetch],
         *,
         face_due: bool,
     ) -> None:
@@ -69,7 +69,8 @@ class Tally:
                 return None
             raise BadShareError("it asks for a face check where none is due")
         if reply.ticket:
-            share = Share(node, Header.parse(reply.share), self._fetcher(node, reply.ticket), nearby=False)
+            header = Header.parse(reply.share)
+            share = Share(node, header, self._fetcher(node, reply.ticket, header), nearby=False)
         else:
             share = Share.open(Part.of(node, reply.share))
             share.check()

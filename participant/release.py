@@ -3,6 +3,7 @@
 import hmac
 import os
 import time
+from collections.abc import Iterator
 
 from kofn.common.core.manifest import MAX_HEADER, MAX_SIZE
 from kofn.common.errors import BadShareError, ConflictError, Error, InputError, RefusedError
@@ -95,19 +96,20 @@ class Releaser:
     def _ticket(self, combiner: str, claim: bytes) -> bytes:
         return claim + hmac.digest(self._ticket_key, claim + combiner.encode(), "sha256")
 
-    def read(self, combiner: Identity, call: ReadCall) -> Chunk:
+    def read(self, combiner: Identity, call: ReadCall) -> Iterator[Chunk]:
         claim = call.ticket[:40]
         if (
             not hmac.compare_digest(call.ticket, self._ticket(combiner.name, claim))
             or int.from_bytes(claim[32:]) < time.time()
         ):
             raise RefusedError("the ticket is not valid here: it has lapsed, or the holder has restarted")
-        if call.length > rpcs.MAX_READ or call.offset > 2 * MAX_SIZE:
+        if not 0 < call.step <= rpcs.MAX_READ or not call.offset < call.end <= 2 * MAX_SIZE:
             raise InputError("the read is past the limits")
         with self._store.shelf.open(claim[:32]) as file:
             try:
                 file.seek(call.offset)
-                return rpcs.bulk(Chunk, file.read(call.length))
+                while data := file.read(min(call.step, call.end - file.tell())):
+                    yield rpcs.bulk(Chunk, data)
             except OSError as error:
                 raise BadShareError(f"its share cannot be read: {error.strerror}") from error
 

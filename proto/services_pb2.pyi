@@ -179,14 +179,16 @@ class Released(_message.Message):
     def __init__(self, record: _Optional[bytes] = ..., failure: _Optional[_Union[_queries_pb2.Failure, _Mapping]] = ..., needs_face: _Optional[bool] = ..., share: _Optional[bytes] = ..., ticket: _Optional[bytes] = ...) -> None: ...
 
 class ReadCall(_message.Message):
-    __slots__ = ("ticket", "offset", "length")
+    __slots__ = ("ticket", "offset", "end", "step")
     TICKET_FIELD_NUMBER: _ClassVar[int]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
-    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    END_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
     ticket: bytes
     offset: int
-    length: int
-    def __init__(self, ticket: _Optional[bytes] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ...) -> None: ...
+    end: int
+    step: int
+    def __init__(self, ticket: _Optional[bytes] = ..., offset: _Optional[int] = ..., end: _Optional[int] = ..., step: _Optional[int] = ...) -> None: ...
 
 class Chunk(_message.Message):
     __slots__ = ("data",)

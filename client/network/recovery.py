@@ -27,11 +27,15 @@ def recover(session: Session, name: str, call: Recovery, write: Callable[[bytes]
             call.request.CopyFrom(session.sign_request(intent, approved, combiner=combiner))
             end: End | None = None
             # Read on to the end of the call: the combiner spends the approvals after its last part.
-            for part in session.peers.download(combiner, rpcs.RECOVER, call):
-                if part.HasField("outcome"):
-                    outcomes.absorb(part.outcome, attempt.report)
-                    end = part.outcome.end
-                write(tally.add(part.data))
+            parts = session.peers.download(combiner, rpcs.RECOVER, call)
+            try:
+                for part in parts:
+                    if part.HasField("outcome"):
+                        outcomes.absorb(part.outcome, attempt.report)
+                        end = part.outcome.end
+                    write(tally.add(part.data))
+            finally:
+                parts.cancel()
             if end is None:
                 raise UnavailableError("the transfer broke off before its end")
             tally.check(end)

@@ -59,10 +59,10 @@ class Guards:
             self._streams.release()
 
     @contextmanager
-    def on_peer(self, cancel: Callable[[], object]) -> Iterator[None]:
-        """Mark a wait for the other end of a stream, which `cancel_idle` may cut short."""
+    def on_peer(self, cancel: Callable[[], object], seconds: float | None = None) -> Iterator[None]:
+        """Mark a wait on a stream's other end, which `cancel_idle` ends at the idle limit or these seconds."""
         key = object()
-        self._blocked[key] = (time.monotonic(), cancel)
+        self._blocked[key] = (time.monotonic() + (seconds or self._limits.idle), cancel)
         try:
             yield
         finally:
@@ -78,6 +78,6 @@ class Guards:
             yield item
 
     def cancel_idle(self) -> None:
-        for since, cancel in self._blocked.copy().values():
-            if time.monotonic() - since > self._limits.idle:
+        for deadline, cancel in self._blocked.copy().values():
+            if time.monotonic() > deadline:
                 cancel()

@@ -56,6 +56,8 @@ def from_rpc(failed: grpc.RpcError, node: str, address: str) -> errors.Error:
         return errors.UnavailableError(f"{node} is at a limit: {details}")
     if failed.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
         return errors.UnreachableError(f"{node} at {address} did not answer in time")
+    if failed.code() == grpc.StatusCode.CANCELLED:
+        return errors.UnreachableError(f"the transfer with {node} at {address} stalled, or was cut off")
     # Python's gRPC tells a failed handshake from an outage only in its text, so this is a hint and no more.
     tls = any(word in details.lower() for word in ("tls", "ssl", "peer name", "hostname"))
     hint = "; TLS failed, so check that both certificates are current and of this cluster" if tls else ""

@@ -84,6 +84,26 @@ class Pending(Generic[Reply]):
             return self.future.result()
 
 
+class Download(Generic[Reply]):
+    """A stream of replies. Cancel it, from any thread, unless it is read to its end."""
+
+    def __init__(self, peers: "Peers", node: str, link: _Link, replies: Any) -> None:
+        self._peers, self._node, self._link, self._replies = peers, node, link, replies
+
+    def __iter__(self) -> Iterator[Reply]:
+        return self
+
+    def __next__(self) -> Reply:
+        with self._peers.translating(self._node, self._link):
+            reply: Reply | None = next(self._replies, None)
+        if reply is None:
+            raise StopIteration
+        return reply
+
+    def cancel(self) -> None:
+        self._replies.cancel()
+
+
 class Peers:
     """One member's channels to the nodes. Its calls raise kofn errors only, and it may be shared by threads."""
 
@@ -120,14 +140,9 @@ class Peers:
             return Pending(self, node, link, self._pool.submit(method, call, **arguments))
         return Pending(self, node, link, method.future(call, **arguments))
 
-    def download(self, node: str, rpc: Rpc[Call, Reply], call: Call) -> Iterator[Reply]:
+    def download(self, node: str, rpc: Rpc[Call, Reply], call: Call) -> Download[Reply]:
         link = self._link(node)
-        replies = link.method(rpc)(call, **self._arguments(None))
-        try:
-            with self.translating(node, link):
-                yield from replies
-        finally:
-            replies.cancel()
+        return Download(self, node, link, link.method(rpc)(call, **self._arguments(None)))
 
     def fan_out(self, rpc: Rpc[Call, Reply], calls: Mapping[str, Call], timeout: float | None = 0) -> "Round[Reply]":
         return Round(self, [self.start(node, rpc, call, timeout) for node, call in calls.items()])

@@ -82,8 +82,12 @@ def test_a_combiner_alone_fetches_nothing(cluster, combiner, alice, dealt):
         with pytest.raises(kofn.RefusedError, match=words):
             release(combiner, request)
     with pytest.raises(kofn.RefusedError, match="ticket"):
-        combiner.call(
-            "p1", rpcs.READ, ReadCall(ticket=as_user(cluster, "alice").lookup(dealt).id + b"\x7f" * 40, length=500)
+        list(
+            combiner.download(
+                "p1",
+                rpcs.READ,
+                ReadCall(ticket=as_user(cluster, "alice").lookup(dealt).id + b"\x7f" * 40, end=500, step=500),
+            )
         )
     actions = [event.action for event in alice.audit(dealt).events]
     assert "refused" in actions
