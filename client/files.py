@@ -55,6 +55,6 @@ def copy(chunks: Iterable[bytes], file: BinaryIO) -> int:
     for chunk in chunks:
         system.write_fully(file, chunk)
         size += len(chunk)
-        if len(chunk) > 1 << 16:
-            system.write_ahead(file, len(chunk))
+        if isinstance(file, io.BufferedRandom):
+            system.leave_behind(file)
     return size

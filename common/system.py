@@ -107,12 +107,16 @@ def sync_file(file: BinaryIO) -> None:
             fcntl.fcntl(file, fcntl.F_FULLFSYNC)
 
 
-def write_ahead(file: BinaryIO, length: int) -> None:
-    """Start the last `length` bytes on their way to disk, so that the final sync has little left to wait for."""
+def leave_behind(file: BinaryIO) -> None:
+    """Start writing out a long file up to where we are in it, and stop caching what is on disk already.
+
+    The final sync then has little to wait for, a read-back really reads the disk, and the stream reuses a
+    few pages of memory where it would push everything else out.
+    """
     if sys.platform == "linux":
-        # Linux starts writing the dirty pages of the range, and keeps them cached since they are still busy.
         with suppress(OSError):
-            os.posix_fadvise(file.fileno(), max(0, file.tell() - length), length, os.POSIX_FADV_DONTNEED)
+            if file.tell() > 1 << 20:
+                os.posix_fadvise(file.fileno(), 0, file.tell(), os.POSIX_FADV_DONTNEED)
 
 
 def sync_folder(path: StrPath) -> None:

@@ -44,8 +44,7 @@ class Arrival:
             self.file = system.create_private(self._shelf.path(self.name))
             self.file.write(start)
         self.file.write(data)
-        if self.name:
-            system.write_ahead(self.file, len(data))
+        system.leave_behind(self.file)
 
     def finish(self, header: bytes, version: Version, holder: str) -> None:
         """Put the share on disk, and read it back against what the dealer signed."""
@@ -60,7 +59,9 @@ class Arrival:
 def check(file: BinaryIO, version: Version, holder: str) -> None:
     share = Share.open(Part(holder, file))
     version.check_header(holder, share.header)
-    share.check()
+    for position in range(share.header.pieces):
+        share.request(position)()
+        system.leave_behind(file)
 
 
 class Shelf:

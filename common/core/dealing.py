@@ -9,7 +9,7 @@ from kofn.common.core import manifest, shamir
 from kofn.common.core.backends import Buffer
 from kofn.common.core.keys import KEY_BYTES, Keys
 from kofn.common.core.manifest import Header, Manifest
-from kofn.common.system import write_ahead
+from kofn.common.system import leave_behind
 
 
 class Sink(Protocol):
@@ -29,8 +29,7 @@ class FileSink:
 
     def write(self, piece: Buffer) -> None:
         self._file.write(piece)
-        if len(piece) >= 1 << 18:
-            write_ahead(self._file, len(piece))
+        leave_behind(self._file)
 
     def finish(self, header: Header, hashes: bytes) -> None:
         self._file.write(hashes[: header.list_length])
