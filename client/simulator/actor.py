@@ -23,14 +23,14 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from kofn.common.errors import RefusedError
-from kofn.common.net import outcomes
+from kofn.common.net import outcomes, rpcs
 from kofn.common.net.identity import PARTICIPANT, Identity
 from kofn.common.net.peers import Peers, Pending
 from kofn.common.net.profile import Profile
 from kofn.common.net.rpcs import Call, Reply, Rpc
 from kofn.common.net.server import Node
 from kofn.common.net.versions import stored_version
-from kofn.proto.services_pb2 import Chunk, Released
+from kofn.proto.services_pb2 import Released
 
 SCRIPT = "script.json"
 CRASHED = 99
@@ -113,8 +113,6 @@ class Liar:
         self._earliest: dict[str, Released] = {}
 
     def answer(self, lie: str, reply: Any) -> Any:
-        if isinstance(reply, Chunk) and lie == "forge":
-            return Chunk(data=_altered(reply.data))
         if not isinstance(reply, Released):
             return reply
         earliest = self._earliest.setdefault(stored_version(reply.record).name, reply) if reply.share else None
@@ -157,6 +155,8 @@ class Actor(Node):
             prompter.serving.call = rpc.name
             prompter.reach("before")
             reply: Any = handler(caller, prompter.parts(rpc.name, call) if rpc.uploads else call)
+            if rpc is rpcs.READ and prompter.script().lie == "forge":
+                reply = (_altered(rpcs.serialize(chunk)) for chunk in reply)  # A chunk ends with its data.
             if rpc.downloads:
                 return prompter.parts(rpc.name, reply)
             prompter.reach("after")

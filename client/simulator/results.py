@@ -47,7 +47,7 @@ def summarise(
                 "start": round(spell.start - origin, 4),
                 "end": round(spell.end - origin, 4),
             }
-            for spell in spells
+            for spell in sorted(spells, key=lambda spell: spell.start)
         ],
         "operations": [_row(row, origin) for row in rows],
     }

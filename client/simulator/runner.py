@@ -39,7 +39,7 @@ def _run(scenario: Scenario, folder: str, progress: bool, hosts: netns.Hosts | N
         run.prepare()
         run.play(faults, started + scenario.time_limit, progress)
         run.check_all()
-    return results.summarise(scenario, run.rows, run.checks, world.spells, time.monotonic() - started)
+    return results.summarise(scenario, run.rows, run.checks, world.ended, time.monotonic() - started)
 
 
 class _Run:

@@ -6,9 +6,11 @@ import sqlite3
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count, takewhile
 from math import inf
 
 from kofn.cluster import folders
@@ -38,6 +40,8 @@ class Spell:
     end: float = inf
     tail: float = 0
     """Seconds after its end for which it may still be felt."""
+    number: int = 0
+    """No two active spells have the same."""
 
 
 def cast(cluster: LocalCluster, nodes: Collection[str]) -> None:
@@ -47,14 +51,19 @@ def cast(cluster: LocalCluster, nodes: Collection[str]) -> None:
 
 
 class World:
-    def __init__(self, cluster: LocalCluster, scenario: Scenario, hosts: netns.Hosts | None) -> None:
+    def __init__(
+        self, cluster: LocalCluster, scenario: Scenario, faults: Sequence[Fault], hosts: netns.Hosts | None
+    ) -> None:
         self.cluster = cluster
-        self.spells: list[Spell] = []
+        self.ended: list[Spell] = []
         self._scenario, self._hosts = scenario, hosts
         self._active: list[Spell] = []
         self._lock = threading.RLock()
         self._sides: dict[str, tuple[int, ...]] = {}
         self._slow: list[Fault] = []
+        self._restores = Counter((node, each.backup) for each in faults if each.kind == "stale" for node in each.nodes)
+        self._longest_tail = scenario.limits["stall"] + 1 if hosts else 0
+        """After a real partition, the kernel's TCP and ARP are still backing off."""
 
     @classmethod
     @contextmanager
@@ -68,7 +77,7 @@ class World:
             cluster.launchers.update(hosts.launchers)
         else:
             cluster = LocalCluster.create(folder, scenario.participants)
-        world = cls(cluster, scenario, hosts)
+        world = cls(cluster, scenario, faults, hosts)
         cast(cluster, {node for fault in faults if fault.step or fault.kind == "lie" for node in fault.nodes})
         kinds = ("slow",) if hosts else ("slow", "partition")
         relayed = {node for fault in faults if fault.kind in kinds for node in fault.nodes}
@@ -91,32 +100,32 @@ class World:
     def strike(self, fault: Fault) -> Spell:
         """Begin a fault that lasts until `heal`."""
         with self._lock:
-            self._active.append(spell := Spell(fault, time.monotonic()))
-            self.spells.append(spell)
+            spell = self._begin(fault)
             self._arrange(fault.nodes)
             return spell
 
     def heal(self, spell: Spell) -> None:
         with self._lock:
             if spell in self._active:
-                self._active.remove(spell)
-                self._arrange(spell.fault.nodes)
-                if spell.fault.kind != "lie":
-                    time.sleep(_SETTLE + 2 * spell.fault.delay * (spell.fault.kind == "slow"))
-                spell.end = time.monotonic()
-                if self._hosts and spell.fault.kind == "partition":
-                    spell.tail = self._scenario.limits["stall"] + 1  # The kernel's TCP and ARP are backing off.
+                kind = spell.fault.kind
+                self._arrange(spell.fault.nodes, without=spell)
+                if kind != "lie":
+                    time.sleep(_SETTLE + 2 * spell.fault.delay * (kind == "slow"))
+                spell.tail = self._longest_tail * (kind == "partition")
+                self._end(spell)
 
     def heal_all(self) -> None:
         for spell in list(self._active):
             self.heal(spell)
-        time.sleep(max([0, *(spell.end + spell.tail - time.monotonic() for spell in self.spells)]))
+        time.sleep(max([0, *(spell.end + spell.tail - time.monotonic() for spell in self.ended)]))
 
     def during(self, start: float, end: float) -> list[Fault]:
         """The faults that could have kept a node from answering properly at any time in this span."""
+        spells = list(self._active)  # First, so that one which is ending just now is in one list or the other.
+        spells += takewhile(lambda spell: start <= spell.end + self._longest_tail, reversed(self.ended))
         return [
             spell.fault
-            for spell in self.spells
+            for spell in spells
             if spell.start <= end and start <= spell.end + spell.tail and self._harmful(spell.fault)
         ]
 
@@ -150,14 +159,28 @@ class World:
             for node in fault.nodes:
                 shutil.rmtree(self._state(node))
                 shutil.copytree(self._backup(node, fault.backup), self._state(node))
+                self._restores[node, fault.backup] -= 1
+                if not self._restores[node, fault.backup]:
+                    shutil.rmtree(self._backup(node, fault.backup))
+
+    def _begin(self, fault: Fault) -> Spell:
+        taken = {spell.number for spell in self._active}
+        spell = Spell(fault, time.monotonic(), number=next(number for number in count() if number not in taken))
+        self._active.append(spell)
+        return spell
+
+    def _end(self, spell: Spell) -> None:
+        spell.end = time.monotonic()
+        self.ended.append(spell)
+        self._active.remove(spell)
 
     @contextmanager
     def _instant(self, fault: Fault) -> Iterator[None]:
         with self._lock:
-            self.spells.append(spell := Spell(fault, time.monotonic()))
+            spell = self._begin(fault)
             with self._thawed(fault.nodes):
                 yield
-            spell.end = time.monotonic()
+            self._end(spell)
 
     @contextmanager
     def _thawed(self, nodes: Sequence[str]) -> Iterator[None]:
@@ -172,9 +195,10 @@ class World:
     def _backup(self, node: str, label: int) -> str:
         return os.path.join(self.cluster.folder, "backups", f"{node}-{label}")
 
-    def _arrange(self, nodes: Sequence[str]) -> None:
+    def _arrange(self, nodes: Sequence[str], without: Spell | None = None) -> None:
         """Bring these nodes and the links to the state that the active faults add up to."""
-        cluster, faults = self.cluster, [spell.fault for spell in self._active]
+        active = [spell for spell in self._active if spell is not without]
+        cluster, faults = self.cluster, [spell.fault for spell in active]
         mine = {node: {fault.kind: fault for fault in faults if node in fault.nodes} for node in nodes}
         for node, own in mine.items():
             lie, crash = own.get("lie"), own.get("crash")
@@ -187,7 +211,7 @@ class World:
             cluster.start(*starting)
         cluster.hang(*(node for node, own in mine.items() if "hang" in own))
 
-        cuts = [(self.spells.index(spell), spell.fault) for spell in self._active if spell.fault.kind == "partition"]
+        cuts = [(spell.number, spell.fault) for spell in active if spell.fault.kind == "partition"]
         sides = {node: tuple(number for number, fault in cuts if node in fault.nodes) for node in nodes}
         moved = {node: side for node, side in sides.items() if side != self._sides.get(node, ())}
         if self._hosts and moved:

@@ -26,13 +26,13 @@ def test_two_hung_holders_are_named_and_not_waited_for(stage, size, hung):
 
 
 def test_a_holder_that_dies_halfway_is_replaced_without_starting_again(stage):
-    pieces, holders = 24, ["p1", "p2", "p3", "p4"]
+    pieces, holders = 48, ["p1", "p2", "p3", "p4"]
     secret, report = random.Random(0).randbytes(3 * pieces << 19), kofn.Report()
     stage.client.deal("long", secret, 3, holders=holders)
-    stage.direct(["p1"], step="before Read", times=pieces // 2)
-    # The others die too if they are asked for much more than their part.
-    stage.direct(["p2", "p3"], step="before Read", times=pieces + 4)
-    stage.direct(["p4"], step="before Read", times=pieces // 2 + 10)
+    stage.direct(["p1"], step="during Read", times=pieces // 2)
+    # The others die too if they are asked to start again, and the spare if it has to send its whole share.
+    stage.direct(["p2", "p3"], step="before Read", times=3)
+    stage.direct(["p4"], step="during Read", times=pieces)
     assert stage.client.recover("long", report=report) == secret
     stage.assert_crashed(["p1"])
     assert all(map(stage.cluster.running, holders[1:]))
@@ -42,7 +42,7 @@ def test_a_holder_that_dies_halfway_is_replaced_without_starting_again(stage):
 
 def test_a_stream_that_loses_too_many_holders_leaves_no_file(stage, tmp_path):
     stage.client.deal("doomed", random.Random(0).randbytes(12 << 20), 3)
-    stage.direct(["p1", "p2", "p3"], step="before Read", times=4)
+    stage.direct(["p1", "p2", "p3"], step="during Read", times=6)
     with pytest.raises(kofn.NotEnoughError):
         stage.client.recover_file("doomed", tmp_path / "out")
     assert not list(tmp_path.iterdir())

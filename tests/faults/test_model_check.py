@@ -31,4 +31,4 @@ def test_random_faults_lose_nothing_and_every_failure_is_explained(tmp_path, see
     assert {fault["kind"] for fault in run["faults"]} == set(kinds)
     assert {"dealer", "combiner"} <= {node for fault in run["faults"] for node in fault["nodes"]}
     assert run["results"]["served"] > 40
-    assert run["results"]["unavailable"] > 5
+    assert sum(bool(operation["unfit"]) for operation in run["operations"]) > 20
