@@ -1,0 +1,60 @@
+"""The training loop that every phase shares: progress, sample sheets, and checkpoints to resume from."""
+
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from kofn.common.models.stego_gan import to_bytes
+from kofn.lab.stego.data import sheet
+
+CHECKPOINT_STEPS = 500
+
+
+class Phase(nn.Module):
+    """The networks that one phase trains, and how it takes a step."""
+
+    optimizer: torch.optim.Optimizer
+
+    def step(self, progress: float) -> dict[str, Tensor]:
+        """Train on one batch, `progress` of the way through the phase. Returns figures to show."""
+        raise NotImplementedError
+
+    def samples(self) -> Tensor:
+        raise NotImplementedError
+
+
+def fast_math(device: torch.device) -> torch.autocast:
+    """bfloat16, on hardware that has it."""
+    native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def train(phase: Phase, name: str, steps: int, folder: Path) -> float:
+    """Bring a phase to `steps` steps, from its checkpoint if it has one. Returns its CPU seconds over all runs."""
+    checkpoint = folder / f"{name}.pt"
+    done, seconds = 0, 0.0
+    if checkpoint.exists():
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        phase.load_state_dict(state["networks"])
+        phase.optimizer.load_state_dict(state["optimizer"])
+        done, seconds = state["step"], state["seconds"]
+    while done < steps:
+        started, count = time.process_time(), min(CHECKPOINT_STEPS, steps - done)
+        torch.manual_seed(done)
+        means: dict[str, float] = defaultdict(float)
+        for step in range(done, done + count):
+            for figure, value in phase.step(step / steps).items():
+                means[figure] += value.item() / count
+        done, seconds = done + count, seconds + time.process_time() - started
+        state = {"networks": phase.state_dict(), "optimizer": phase.optimizer.state_dict()}
+        torch.save({**state, "step": done, "seconds": seconds}, checkpoint.with_suffix(".part"))
+        checkpoint.with_suffix(".part").replace(checkpoint)
+        with torch.no_grad():
+            sheet(to_bytes(phase.samples())).save(folder / f"{name}-{done:06}.png")
+        figures = ", ".join(f"{figure} {value:.4g}" for figure, value in means.items())
+        print(f"{name} {done}/{steps}, {seconds / 60:.1f} CPU minutes: {figures}", file=sys.stderr, flush=True)
+    return seconds
