@@ -92,4 +92,6 @@ def main() -> NoReturn:
     # gRPC would log its own version of errors that we report, and kofn never forks without exec.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    # NumPy's BLAS threads would spin for a tenth of a second after every import and product.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     sys.exit(run(sys.argv[1:]))

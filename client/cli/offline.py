@@ -3,6 +3,7 @@
 from kofn import offline
 from kofn.cli import output
 from kofn.cli.parser import Args, Parser, source, target
+from kofn.common import system
 
 
 def add_split(parser: Parser) -> None:
@@ -22,6 +23,7 @@ def add_split(parser: Parser) -> None:
 
 
 def _split(args: Args) -> None:
+    system.keep_freed_memory()
     with output.reporting(args) as report:
         paths = offline.split_file(
             source(args.file),
@@ -55,6 +57,7 @@ def add_combine(parser: Parser) -> None:
 
 
 def _combine(args: Args) -> None:
+    system.keep_freed_memory()
     with output.reporting(args) as report:
         size = offline.combine_files(
             map(source, args.shares),

@@ -1,5 +1,6 @@
 """Running the blocks of a stream on several cores, in order and in bounded memory."""
 
+from _thread import allocate_lock
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -31,3 +32,39 @@ def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], *, depth: int =
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class Turn:
+    """One job's place in the queue for each of several outputs, which jobs must use in order."""
+
+    def __init__(self, outputs: int, before: "Turn | None") -> None:
+        self._before = before
+        self._held = [allocate_lock() for _ in range(outputs)]
+        self._left = 0
+        for lock in self._held:
+            lock.acquire()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self._before = None
+        for lock in self._held[self._left :]:
+            lock.release()
+
+    def reach(self, output: int) -> bool:
+        """Wait for the job before to finish with an output. False if it failed, and so will raise first."""
+        if self._before is None:
+            return True
+        with self._before._held[output]:
+            return self._before._left > output
+
+    def leave(self, output: int) -> None:
+        self._left = output + 1
+        self._held[output].release()
+
+
+def turns(outputs: int) -> Iterator[Turn]:
+    turn = None
+    while True:
+        yield (turn := Turn(outputs, turn))

@@ -9,7 +9,7 @@ from kofn.common.core.backends import Backend, Buffer
 from kofn.common.core.dealing import Dealing, Sink
 from kofn.common.core.keys import TAG_BYTES
 from kofn.common.core.manifest import MAX_SIZE, Manifest
-from kofn.common.core.pipeline import in_order
+from kofn.common.core.pipeline import Turn, in_order, turns
 from kofn.common.core.quorum import Quorum, too_few
 from kofn.common.core.share import Share
 from kofn.common.errors import BadShareError, InputError, NotEnoughError
@@ -40,15 +40,21 @@ def scatter(source: BinaryIO, dealing: Dealing, sinks: Sequence[Sink], backend: 
             if len(block) < full:
                 return
 
-    def code(job: tuple[int, bytes]) -> list[tuple[Buffer, bytes]]:
-        position, block = job
-        length = k * erasure.fragment_length(len(block) + TAG_BYTES, k)
-        sealed = dealing.keys.seal(block, position, last=len(block) < full, length=length)
-        return [(piece, manifest.digest(piece)) for piece in erasure.encode(sealed, k, dealing.shares, backend)]
+    def code(job: tuple[tuple[int, bytes], Turn]) -> None:
+        # The thread that made the pieces also writes them, while they are in its cache and beside other writers.
+        (position, block), turn = job
+        with turn:
+            length = k * erasure.fragment_length(len(block) + TAG_BYTES, k)
+            sealed = dealing.keys.seal(block, position, last=len(block) < full, length=length)
+            for place, piece in enumerate(erasure.encode(sealed, k, dealing.shares, backend)):
+                digest = manifest.digest(piece)
+                if not turn.reach(place):
+                    return
+                dealing.add(sinks, place, piece, digest)
+                turn.leave(place)
 
-    for pieces in in_order(code, blocks()):
-        for place, (piece, digest) in enumerate(pieces):
-            dealing.add(sinks, place, piece, digest)
+    for _ in in_order(code, zip(blocks(), turns(len(sinks)), strict=False)):
+        pass
     return dealing.finish(sinks, size)
 
 

@@ -24,15 +24,16 @@ def scatter(source: BinaryIO, options: SplitOptions, sinks: Sequence[Sink]) -> M
 def write(source: BinaryIO, options: SplitOptions, files: Sequence[BinaryIO], report: Report) -> None:
     """Stream a secret into seekable files, and read each of them back."""
     made = scatter(source, options, [FileSink(file, options.shares) for file in files])
+    try:
+        shares = [Share.open(Part("", file)) for file in files]
 
-    def read_back(file: BinaryIO) -> None:
-        try:
-            share = Share.open(Part("", file))
-            share.check()
-        except BadShareError as error:
-            raise StorageError(f"a share did not read back as it was written: {error}") from error
+        def read_back(position: int) -> None:
+            for share in shares:
+                share.request(position)()
 
-    list(in_order(read_back, files) if made.size > made.piece else map(read_back, files))
+        list(in_order(read_back, range(shares[0].header.pieces)))
+    except BadShareError as error:
+        raise StorageError(f"a share did not read back as it was written: {error}") from error
     report.facts.update(set=made.fingerprint, size=made.size)
 
 
