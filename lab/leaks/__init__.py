@@ -1,0 +1,1 @@
+"""What the leak checks share. docs/leaks.md describes them."""
