@@ -61,6 +61,12 @@ def test_two_liars_change_nothing(stage, lie, size):
     assert sorted(verdict.source for verdict in report.problems()) == ["p1", "p2"]
 
 
+def test_liars_cannot_turn_a_missing_name_into_a_refusal(stage):
+    stage.direct(["p1", "p2"], lie="refuse")
+    with pytest.raises(kofn.NotFoundError):
+        stage.client.recover("never dealt")
+
+
 def test_far_holders_stand_in_for_near_ones_that_fail(tmp_path):
     near = ['kind = "lie"\nhow = "bluff"', 'kind = "lie"\nhow = "forge"', 'kind = "crash"\nstep = "before Read"']
     faults = "".join(f'[[fault]]\nnodes = "p1"\nat = {at}\nlasts = 1\n{fault}\n' for at, fault in enumerate(near))
