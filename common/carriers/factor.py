@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from itertools import chain
 
 from PIL import Image
 
@@ -10,10 +11,10 @@ from kofn.common.core.manifest import MAGIC, Header
 from kofn.common.core.share import Part
 from kofn.common.errors import InputError, StorageError
 from kofn.common.options import CombineOptions, SplitOptions
-from kofn.common.qr.body import MAX_SIDE, Body
+from kofn.common.qr.body import Body
 from kofn.common.report import Report
 
-_MAX_HEIGHT = 256
+_LONGEST_SIDE = 256
 
 
 def wrap(parts: Sequence[bytes], options: SplitOptions, report: Report) -> list[bytes]:
@@ -32,7 +33,7 @@ def _picture(part: bytes) -> bytes:
 def unwrap(files: Sequence[Offered], options: CombineOptions, report: Report) -> Found:
     found = Found([], [])
     for file in files:
-        if (pixels := _pixels(file.data)).startswith(MAGIC):
+        if pixels := _pixels(file.data):
             found.parts.append(Part.of(file.source, pixels))
         else:
             found.others.append(file)
@@ -40,11 +41,13 @@ def unwrap(files: Sequence[Offered], options: CombineOptions, report: Report) ->
 
 
 def _pixels(data: bytes) -> bytes:
-    """The grey levels of a picture that could be a factor's, in any lossless form that an editor saves it in."""
+    """The part in a factor's picture, turned any way and in any lossless form that an editor saves; else nothing."""
     picture = pictures.peek(data)
-    if picture is None or picture.format == "JPEG" or picture.width > MAX_SIDE or picture.height > _MAX_HEIGHT:
+    if picture is None or picture.format == "JPEG" or max(picture.size) > _LONGEST_SIDE:
         return b""
     try:
-        return pictures.flatten(pictures.decode(data), "L").tobytes()
+        grey = pictures.flatten(pictures.load(picture), "L")
     except InputError:
         return b""
+    readings = (view.tobytes() for view in chain([grey], map(grey.transpose, Image.Transpose)))
+    return next((pixels for pixels in readings if pixels.startswith(MAGIC)), b"")

@@ -10,6 +10,7 @@ from kofn.common.doce.correction import Bytes
 
 MIN_BLOCKS = 256
 """No share photo is smaller, so a thumbnail is declined without being decoded."""
+TURNS = range(8)
 _BATCH = 4096
 
 Places = tuple[NDArray[np.int64], NDArray[np.int64]]
@@ -32,16 +33,23 @@ def batches(plane: Bytes, start: int, stop: int) -> Iterator[tuple[slice, Places
         yield slice(first - start, last - start), (row, (column + (row * row * 40503 >> 4)) % columns)
 
 
-def _grid(plane: Bytes) -> NDArray[np.uint64]:
-    """A view by block row, block column and line, in which a block's line of 8 pixels is one word."""
+def turned(plane: Bytes, turn: int) -> Bytes:
+    """A view of a plane in one of its eight rotations and mirror images. Turn 0 is the plane as it is."""
+    return np.rot90(plane.T if turn >= 4 else plane, turn)
+
+
+def _grid(plane: Bytes) -> NDArray[np.uint64] | Bytes:
+    """A view by block row, block column and line. A line of 8 pixels is one word, unless the plane is turned."""
     rows, columns = plane.shape[0] // 8, plane.shape[1] // 8
-    return plane[: rows * 8, : columns * 8].view(np.uint64).reshape(rows, 8, columns).transpose(0, 2, 1)
+    grid = plane[: rows * 8, : columns * 8].reshape(rows, 8, columns, 8).transpose(0, 2, 1, 3)
+    return grid.view(np.uint64)[..., 0] if plane.strides[1] == 1 else grid
 
 
 def take(plane: Bytes, places: Places) -> Bytes:
     """The blocks at these places, one to a row."""
-    return np.ascontiguousarray(_grid(plane)[places]).view(np.uint8)
+    return np.ascontiguousarray(_grid(plane)[places]).view(np.uint8).reshape(-1, 64)
 
 
 def put(plane: Bytes, places: Places, blocks: Bytes) -> None:
-    _grid(plane)[places] = blocks.view(np.uint64)
+    grid = _grid(plane)
+    grid[places] = blocks.view(grid.dtype).reshape(-1, *grid.shape[2:])

@@ -132,7 +132,8 @@ def _erase_share(planes: list[Bytes]) -> None:
     found = reader.read_label(np.asarray(Image.merge("RGB", bands).convert("L")) if len(planes) > 1 else planes[0])
     if found is None:
         return
-    mode, length = found
+    mode, length, turn = found
+    planes = [blocks.turned(plane, turn) for plane in planes]  # Views, through which the cover itself is changed.
     for lattice, start, stop in (
         (mode.label, 0, frame.LABEL_BLOCKS),
         (mode.lattice, frame.LABEL_BLOCKS, frame.blocks_needed(length, mode)),

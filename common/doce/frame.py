@@ -28,6 +28,8 @@ def label(mode: Mode, length: int) -> Bytes:
 
 def parse_label(read: Bytes) -> tuple[Mode, int] | None:
     """The mode and the part's length; None if this is no label."""
+    if not (read[:3, 0] == (*_MAGIC, _VERSION)).any():  # Spares most other pictures the error correction.
+        return None
     data = correction.decode(read.T)
     if data is None or not data.tobytes().startswith(_MAGIC):
         return None

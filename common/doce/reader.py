@@ -1,5 +1,7 @@
 """Extracting a part from a photo, blind: from its luminance alone, with no cover and no key."""
 
+from itertools import product
+
 import numpy as np
 from PIL import Image
 
@@ -30,22 +32,22 @@ def extract(data: bytes) -> bytes | None:
     found = read_label(luma)
     if found is None:
         return None
-    mode, length = found
-    read = _read(luma, mode.lattice, frame.LABEL_BLOCKS, frame.blocks_needed(length, mode))
+    mode, length, turn = found
+    read = _read(blocks.turned(luma, turn), mode.lattice, frame.LABEL_BLOCKS, frame.blocks_needed(length, mode))
     part = frame.parse_body(read, length)
     if part is None:
         raise BadShareError(f"a share photo, changed past repair; its {mode.name} mode {mode.survives}")
     return part
 
 
-def read_label(luma: Bytes) -> tuple[Mode, int] | None:
-    """The mode and the length that a photo states, if it states any that it could hold."""
+def read_label(luma: Bytes) -> tuple[Mode, int, int] | None:
+    """The mode and the length that a photo states, if it could hold them, and the turn that undoes any since."""
     total = blocks.count((luma.shape[1], luma.shape[0]))
     if total >= blocks.MIN_BLOCKS:
-        for lattice in dict.fromkeys(mode.label for mode in MODES):
-            found = frame.parse_label(_read(luma, lattice, 0, frame.LABEL_BLOCKS))
+        for turn, lattice in product(blocks.TURNS, dict.fromkeys(mode.label for mode in MODES)):
+            found = frame.parse_label(_read(blocks.turned(luma, turn), lattice, 0, frame.LABEL_BLOCKS))
             if found and found[1] <= frame.capacity(total, found[0]):
-                return found
+                return *found, turn
     return None
 
 

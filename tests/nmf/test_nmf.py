@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import kofn
+from kofn.common.carriers import pictures
 from kofn.common.core import quorum
 from kofn.common.core.dealing import Dealing
 from kofn.common.core.manifest import Header
@@ -196,3 +197,9 @@ def test_the_reproduction_labels_its_stand_ins():
     assert "generated stand-ins" in results["codes"]
     assert ours["exact"] == ours["read"] == 8 and published["read"] >= 4 and published["exact"] < 8
     assert all(row["kofn: refused, share named"] == row["tries"] for row in results["tampering (generated codes)"])
+
+
+@pytest.mark.parametrize("turn", Image.Transpose, ids=lambda turn: turn.name)
+def test_shares_that_were_turned_still_recover(turn):
+    shares = [Image.open(io.BytesIO(share)) for share in kofn.split(b"a" * 2900, 2, 2, "nmf")]
+    assert kofn.combine([pictures.png(share.transpose(turn)) for share in shares], payload=True) == b"a" * 2900

@@ -114,3 +114,22 @@ def test_an_old_share_does_not_pass_into_a_new_photo(mode):
     ((_, places),) = blocks.batches(before, frame.LABEL_BLOCKS, frame.blocks_needed(len(part), mode))
     same = mode.lattice.read(blocks.take(before, places)) == mode.lattice.read(blocks.take(after, places))
     assert same.mean() < 0.02
+
+
+@pytest.mark.parametrize("turn", Image.Transpose, ids=lambda turn: turn.name)
+def test_a_share_photo_that_was_turned_still_reads_and_is_erased_as_a_cover(turn):
+    part, old = filled(photo(203, 181), FIRM)
+    turned = saved(opened(old).transpose(turn))
+    assert reader.extract(turned) == part
+    cover = covers.prepare(turned)
+    assert psnr(opened(turned), np.dstack(cover.planes)) > 36
+    assert reader.extract(saved(Image.fromarray(np.dstack(cover.planes)))) is None
+
+
+def test_a_share_photo_rotated_by_its_exif_tag_does_not_pass_into_a_new_photo():
+    old, exif = writer.embed(covers.prepare(saved(photo(1200, 900))), some_bytes(200), STURDY), Image.Exif()
+    exif[274] = 3
+    tagged = old[:2] + b"\xff\xe1" + (len(exif.tobytes()) + 2).to_bytes(2) + exif.tobytes() + old[2:]
+    assert reader.extract(tagged) == some_bytes(200)
+    new = opened(writer.embed(covers.prepare(tagged), some_bytes(150), STURDY))
+    assert reader.extract(saved(new.transpose(Image.Transpose.ROTATE_180), "BMP")) == some_bytes(150)
