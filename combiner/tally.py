@@ -5,7 +5,15 @@ from collections.abc import Callable, Collection
 from kofn.common.core.manifest import Header
 from kofn.common.core.quorum import too_few
 from kofn.common.core.share import Fetch, Part, Share
-from kofn.common.errors import BadShareError, Error, InputError, NotEnoughError, PendingError, RefusedError
+from kofn.common.errors import (
+    BadShareError,
+    Error,
+    InputError,
+    NotEnoughError,
+    NotFoundError,
+    PendingError,
+    RefusedError,
+)
 from kofn.common.net import outcomes, policy
 from kofn.common.net.relay import SILENT
 from kofn.common.net.trust import Trust
@@ -128,7 +136,7 @@ class Tally:
         errors = [each for each in results.values() if isinstance(each, Error) and not isinstance(each, BadShareError)]
         refusals: list[Error] = [each for each in errors if isinstance(each, RefusedError)]
         if best is None or best.deleted:
-            if refusals:
+            if len(refusals) > sum(isinstance(each, NotFoundError) for each in errors):
                 return outcomes.commonest(refusals)
             if best or self.heard_majority():
                 return policy.not_found(self._name)

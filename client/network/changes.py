@@ -1,12 +1,11 @@
 """Dealing, replacing, resharing and deleting."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 from kofn.common import split, system
-from kofn.common.errors import ConflictError, Error, InputError, RefusedError, StaleRosterError, UnreachableError
+from kofn.common.errors import ConflictError, Error, InputError, RefusedError, StaleRosterError
 from kofn.common.net import names, outcomes, policy, requests, rpcs, transfer
 from kofn.common.net.identity import COMBINER, DEALER
 from kofn.common.net.versions import Version
@@ -79,8 +78,7 @@ def deal(
                 predecessor=current.record if current else b"",
                 covers=map(len, content.covers),
             )
-            with _unknown_if_cut(name):
-                transfer.upload(session.peers, dealer, first, chain(content.covers, blocks()), attempt.report)
+            transfer.upload(session.peers, dealer, first, chain(content.covers, blocks()), attempt.report)
             return intent.terms
 
         return session.through(DEALER, call, lambda error: short and _never_started(error))
@@ -106,8 +104,7 @@ def delete(session: Session, name: str, attempt: Attempt) -> None:
     def call(dealer: str) -> None:
         intent, approved = _prepare(session, DELETE, name, current, None, attempt)
         first = DealPart(request=session.sign_request(intent, approved, dealer=dealer), predecessor=current.record)
-        with _unknown_if_cut(name):
-            transfer.upload(session.peers, dealer, first, (), attempt.report)
+        transfer.upload(session.peers, dealer, first, (), attempt.report)
 
     session.through(DEALER, call, _never_started)
 
@@ -129,11 +126,11 @@ def reshare(session: Session, name: str, threshold: int | None, wishes: Wishes, 
     def call(combiner: str) -> Terms:
         intent, approved = _prepare(session, RESHARE, name, current, wanted, attempt)
         request = session.sign_request(intent, approved, combiner=combiner, dealer=session.reach(DEALER))
-        with _unknown_if_cut(name):
+        with transfer.in_doubt_if_cut():
             ended = session.peers.call(
                 combiner, rpcs.RESHARE, Recovery(request=request, face=face, record=current.record), None
             )
-            outcomes.absorb(ended, attempt.report)
+        outcomes.absorb(ended, attempt.report)
         return intent.terms
 
     return session.through(COMBINER, call, _never_started)
@@ -175,13 +172,3 @@ def _with_fresh_roster(session: Session, wanted: Callable[[], Terms]) -> Terms:
 
 def _never_started(error: Error) -> bool:
     return isinstance(error, StaleRosterError)
-
-
-@contextmanager
-def _unknown_if_cut(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UnreachableError as error:
-        raise UnreachableError(
-            f"{error}; the change to {name!r} may or may not have been made: see kofn list"
-        ) from None

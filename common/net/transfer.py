@@ -1,10 +1,11 @@
 """Moving a secret to the dealer. A stream counts only if it ends with its own length and digest."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from blake3 import blake3
 
-from kofn.common.errors import UnavailableError
+from kofn.common.errors import UnavailableError, UnreachableError
 from kofn.common.net import outcomes, rpcs
 from kofn.common.net.peers import Peers
 from kofn.common.report import Report
@@ -41,6 +42,15 @@ def in_chunks(blocks: Iterable[bytes]) -> Iterator[bytes]:
             yield from (block[start : start + CHUNK] for start in range(0, len(block), CHUNK))
 
 
+@contextmanager
+def in_doubt_if_cut() -> Iterator[None]:
+    """Around a call that makes a change, which a broken connection does not undo."""
+    try:
+        yield
+    except UnreachableError as error:
+        raise UnreachableError(f"{error}; the change may or may not have been made: see kofn list") from None
+
+
 def upload(peers: Peers, dealer: str, first: DealPart, blocks: Iterable[bytes], report: Report) -> None:
     """Send `first` and the data to a dealer, and raise unless the change is acknowledged."""
     failures: list[Exception] = []
@@ -63,7 +73,8 @@ def upload(peers: Peers, dealer: str, first: DealPart, blocks: Iterable[bytes], 
         yield part
 
     try:
-        outcomes.absorb(peers.call(dealer, rpcs.DEAL, parts(), timeout=None), report)
+        with in_doubt_if_cut():
+            outcomes.absorb(peers.call(dealer, rpcs.DEAL, parts(), timeout=None), report)
     finally:
         if failures:
             raise failures[0] from None
