@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/kofn demo
 
 test: lint types
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed build/typed
 	$(BIN)/ruff check .
