@@ -62,4 +62,4 @@ def decode(logits: NDArray[np.float64]) -> NDArray[np.float64]:
             return -belief[:DATA_BITS]
         average = 0.9 * average + 0.1 * belief
     # Beliefs that never settle swing about, so their average tells best which bits to distrust.
-    return -average[:DATA_BITS]
+    return np.asarray(-average[:DATA_BITS])

@@ -25,6 +25,7 @@ from kofn.lab.stego.steganalysis import XuNet, with_low_bits
 from kofn.lab.stego.trials import HARSHER, WEAR, Dealings, Row
 
 GAPS = (0.1, 0.3, 0.5, 0.7, 0.9)
+STRENGTHS = (0.0, 0.8, 1.0, 1.25, 1.5)
 _STAND_IN = (
     "STAND-IN: unmarked generated faces play the real ones. Give --data for real faces: the paper's CelebA is "
     "published by MMLab at the Chinese University of Hong Kong, and our UTKFace by the University of Tennessee"
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     real = real[torch.randperm(len(real))[:attempts]]
     photos = data.crops(args.photos, attempts) if args.photos else data.clouds(attempts)
     if args.out:
-        system.make_folder(args.out / "faces")
+        system.make_folder(args.out)
 
     _progress(f"dealing {count} faces, and wearing them")
     dealings = Dealings(networks, count)
@@ -68,6 +69,9 @@ def run(args: argparse.Namespace) -> dict[str, object]:
         {"offered": "face of another dealing", **trials.impostors(honest, forgeries, shift=1)},
     ]
     results["forgers who copy the code"] = trials.forgers(dealings, honest, forgeries)
+    results["shares % against the strength of the marks"] = [
+        _trade(Dealings(networks, count // 3), strength, args.out) for strength in STRENGTHS
+    ]
     _progress("the paper's tables")
     by_gap = {gap: Dealings(networks, count // 4).paint(gap) for gap in GAPS}
     results["accuracy against delta (table 2)"] = [_accuracy(gap, each) for gap, each in by_gap.items()]
@@ -84,8 +88,8 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     results["flagged by Xu-Net, % (table 6)"] = _steganalysis(real, generated, _bytes(dealings.pictures), steps)
     share = published.split(b"PIN=482913", 3, 5, random.Random(0))[0]
     results["one share of PIN=482913 in the paper's integer Shamir"] = repr(published.glimpse(share, 10))
-    for place, picture in enumerate(dealings.pictures if args.out else ()):
-        picture.save(args.out / "faces" / f"{place:04}.png")
+    if args.out:
+        dealings.save(args.out / "faces")
     return results
 
 
@@ -106,6 +110,14 @@ def _networks(trained: Path | None, chosen: torch.device) -> tuple[stego.Network
 
 def _bytes(faces: Sequence[Image.Image]) -> Tensor:
     return torch.from_numpy(np.stack([np.asarray(face) for face in faces]))
+
+
+def _trade(dealings: Dealings, strength: float, out: Path | None) -> Row:
+    dealings.paint_harder(strength)
+    if out:
+        dealings.save(out / f"strength-{strength}")
+    names = ("noise of variance 58.52", "JPEG quality 75", "JPEG quality 70", "JPEG quality 60")
+    return {"strength": strength, **{name: dealings.scores((WEAR | HARSHER)[name])["shares %"] for name in names}}
 
 
 def _accuracy(gap: float, dealings: Dealings) -> Row:

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from itertools import combinations
+from pathlib import Path
 from statistics import mean
 
 import numpy as np
 from PIL import Image, ImageEnhance
 
+from kofn.common import system
 from kofn.common.carriers import pictures
 from kofn.common.core.share import Part
 from kofn.common.errors import NotEnoughError
@@ -48,8 +51,9 @@ WEAR: dict[str, Wear] = {
     "8x8 patch blanked": _patched,
 }
 HARSHER: dict[str, Wear] = {
+    "JPEG quality 70": lambda face, _: wear.compressed(face, 70),
     "JPEG quality 60": lambda face, _: wear.compressed(face, 60),
-    "JPEG quality 50": lambda face, _: wear.compressed(face, 50),
+    "turned grey, then noise": lambda face, random: wear.noisy(face.convert("L"), random).convert("RGB"),
     "noise, then JPEG quality 75": lambda face, random: wear.compressed(wear.noisy(face, random), 75),
     "turned grey": lambda face, _: face.convert("L").convert("RGB"),
     "2 pixels cropped off each side": lambda face, _: face.resize(face.size, box=(2, 2, SIDE - 2, SIDE - 2)),
@@ -77,6 +81,19 @@ class Dealings:
         """Take the first drawing of each face, unchecked."""
         self.pictures = drawing.paint(self.networks, self.faces, self.random, gap)
         return self
+
+    def paint_harder(self, strength: float) -> "Dealings":
+        """The same, with both marks multiplied by `strength`."""
+        with ExitStack() as hooks:
+            for writer in (self.networks.marks.detail, self.networks.marks.encoder):
+                hooks.enter_context(writer.register_forward_hook(lambda _, __, change: change * strength))
+            return self.paint()
+
+    def save(self, folder: Path) -> None:
+        system.make_folder(folder)
+        with system.explained():
+            for place, picture in enumerate(self.pictures):
+                picture.save(folder / f"{place:04}.png")
 
     def readings(self, change: Wear = WEAR["untouched"]) -> list[Reading]:
         return read(self.networks, [change(picture, self.random) for picture in self.pictures])

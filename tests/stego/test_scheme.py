@@ -1,0 +1,164 @@
+"""The scheme on bare parts: sharing, the authentication code, forgers and the sealed file."""
+
+import contextlib
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kofn.common.core import shamir
+from kofn.common.core.share import Part
+from kofn.common.errors import NotEnoughError
+from kofn.common.options import CombineOptions, SplitOptions
+from kofn.common.report import Report
+from kofn.common.schemes import stego
+from kofn.common.stego.parts import Face, code_for, fingerprint, parse
+
+SECRET = b"PIN=482913"
+LONG = bytes(range(200))
+
+
+def deal(secret=SECRET, k=3, n=5):
+    parts, sealed = stego.split(secret, SplitOptions(k, n, "stego"), Report())
+    faces = [parse(Part.of("", part)) for part in parts]
+    return faces, parse(Part.of("", sealed)) if sealed else None
+
+
+def recover(items, report=None, **options):
+    parts = [Part.of(str(at), item if isinstance(item, bytes) else item.pack()) for at, item in enumerate(items)]
+    return b"".join(stego.combine(parts, CombineOptions(**options), report or Report()))
+
+
+def problems(items, secret=SECRET, **options):
+    report = Report()
+    assert recover(items, report, **options) == secret
+    return {int(verdict.source): verdict.status for verdict in report.problems()}
+
+
+def forged(face, seed=0):
+    return face._replace(value=random.Random(seed).randbytes(32))
+
+
+@given(st.binary(max_size=40), st.integers(2, 6), st.integers(0, 3), st.randoms())
+def test_any_k_recover_and_fewer_do_not(secret, k, spare, chance):
+    faces, sealed = deal(secret, k, k + spare)
+    assert (sealed is None) == (len(secret) <= 16)
+    chosen = [*([sealed] if sealed else []), *chance.sample(faces, k)]
+    assert recover(chosen) == secret
+    with pytest.raises(NotEnoughError, match=f"{k - 1} of the {k}"):
+        recover(chosen[:-1])
+
+
+def test_neither_code_nor_share_repeats_for_one_secret():
+    firsts = [deal(bytes(16), 2, 2)[0][0] for _ in range(200)]
+    assert len({face.code for face in firsts}) == 200
+    assert all(len({face.value[place] for face in firsts}) > 100 for place in range(32))
+
+
+def test_the_largest_set():
+    assert recover(deal(k=255, n=255)[0]) == SECRET
+
+
+@pytest.mark.parametrize("k", [2, 3, 4])
+def test_three_misread_code_bits_are_forgiven_and_four_are_not(k):
+    faces = deal(k=k, n=k)[0]
+    assert recover([face._replace(code=face.code ^ 0b111) for face in faces]) == SECRET
+    with pytest.raises(NotEnoughError, match="authentication code"):
+        recover([face._replace(code=face.code ^ 0b1111) for face in faces])
+
+
+def test_misread_bits_in_different_places_are_outvoted():
+    faces = [face._replace(code=face.code ^ 0b11111 << 8 * face.share) for face in deal()[0][:3]]
+    assert recover(faces) == SECRET
+
+
+def test_a_forger_stops_k_faces_and_is_named_by_a_spare():
+    faces = deal()[0]
+    with pytest.raises(NotEnoughError, match="forged"):
+        recover([forged(faces[0]), *faces[1:3]])
+    for place in range(4):
+        assert problems([forged(face) if at == place else face for at, face in enumerate(faces[:4])]) == {place: "bad"}
+
+
+@pytest.mark.parametrize("change", [{"threshold": 2}, {"threshold": 4}, {"sealed": True}, {"share": 2}, {"share": 9}])
+def test_a_forged_header_is_named(change):
+    faces = deal()[0]
+    assert problems([faces[0]._replace(**change), *faces[1:4]]) == {0: "bad"}
+
+
+@pytest.mark.parametrize(("k", "n", "forgers"), [(3, 10, 7), (10, 20, 5), (50, 100, 25), (50, 51, 1)])
+def test_many_forgers_are_all_named(k, n, forgers):
+    faces, places = deal(k=k, n=n)[0], random.Random(n).sample(range(n), forgers)
+    offered = [forged(face, at) if at in places else face for at, face in enumerate(faces)]
+    assert problems(offered) == dict.fromkeys(places, "bad")
+
+
+def test_forgers_who_each_change_one_byte_are_named():
+    faces = deal(k=30, n=60)[0]
+    for at in range(12):
+        value = bytearray(faces[at].value)
+        value[at] ^= 1
+        faces[at] = faces[at]._replace(value=bytes(value))
+    assert problems(faces) == dict.fromkeys(range(12), "bad")
+
+
+def own_set(k, n):
+    value = b"\x04evil" + bytes(27)
+    code = code_for(value, k, False)
+    return [Face(at + 1, k, False, share, code) for at, share in enumerate(shamir.split(value, k, n))]
+
+
+def test_a_forger_with_a_whole_set_cannot_pick_the_answer():
+    honest = deal()[0]
+    for offered in ([*honest[:3], *own_set(3, 4)], [*honest, *own_set(2, 2)], [*honest[:2], *own_set(2, 2)]):
+        with pytest.raises(NotEnoughError, match="different splits"):
+            recover(offered)
+    assert recover([*honest[:3], *own_set(3, 4)], fingerprint=fingerprint(honest[0].code)) == SECRET
+
+
+def test_two_whole_sets_under_like_codes_are_refused(monkeypatch):
+    """As if forgers had searched for a secret whose hash is near the honest one."""
+    honest = deal()[0][:3]
+    near, real = honest[0].code ^ 0xFF, code_for
+    monkeypatch.setattr("kofn.common.stego.search.code_for", lambda v, *rest: near if b"evil" in v else real(v, *rest))
+    offered = [*(face._replace(code=near) for face in own_set(3, 4)), *honest]
+    with pytest.raises(NotEnoughError, match="two different secrets"):
+        recover(offered)
+    assert recover(offered, fingerprint=fingerprint(honest[0].code)) == SECRET
+
+
+def test_duplicates_and_strays_are_named():
+    faces, other = deal()[0], deal()[0]
+    assert problems([faces[0], other[1], faces[0], *faces[3:]]) == {1: "foreign", 2: "duplicate"}
+    with pytest.raises(NotEnoughError, match="2 of the 3"):
+        recover([faces[0], faces[0], faces[1]])
+
+
+@pytest.mark.parametrize("name", ["0000-0000-0000-0000", "nonsense"])
+def test_another_set_is_not_taken_for_the_one_named(name):
+    with pytest.raises(NotEnoughError, match="no share of set"):
+        recover(deal()[0], fingerprint=name)
+
+
+def test_copies_of_the_sealed_file_pass_quietly_and_bad_ones_are_named():
+    faces, sealed = deal(LONG)
+    assert problems([*faces, *[sealed] * 5], LONG) == {}
+    changed = sealed._replace(ciphertext=sealed.ciphertext[::-1])
+    offered = [sealed.pack()[:-1], changed, deal(LONG)[1], sealed, *faces[:3]]
+    assert problems(offered, LONG) == {0: "bad", 1: "bad", 2: "foreign"}
+    for without in (faces, [*faces, changed]):
+        with pytest.raises(NotEnoughError, match="sealed file"):
+            recover(without)
+
+
+@given(st.integers(0, 3), st.integers(0, 300), st.integers(1, 255), st.booleans())
+def test_a_changed_or_cut_part_never_gives_a_wrong_secret(which, place, flip, cut):
+    faces, sealed = deal(LONG)
+    parts = [bytearray(each.pack()) for each in (*faces[:3], sealed)]
+    place %= len(parts[which])
+    parts[which][place] ^= flip
+    if cut:
+        del parts[which][place:]
+    with contextlib.suppress(NotEnoughError):
+        assert recover(map(bytes, parts)) == LONG
