@@ -1,6 +1,7 @@
-"""Reed-Solomon with 32 check bytes, on many codewords at once: each row of an array is one.
+"""Reed-Solomon on many codewords at once: each row of an array is one.
 
-The field is GF(2^8) modulo x^8 + x^4 + x^3 + x^2 + 1, and the generator's roots are 2^0 to 2^31.
+The field is GF(2^8) modulo x^8 + x^4 + x^3 + x^2 + 1, and the generator's roots are 2^0, 2^1 and so on.
+Photos have 32 check bytes. QR codes use the same code with fewer, through `mended`.
 """
 
 from functools import cache
@@ -71,19 +72,32 @@ def decode(words: Bytes) -> Bytes | None:
     damaged = np.flatnonzero(remainders.any(axis=1))
     for start in range(0, len(damaged), _BATCH):
         rows = damaged[start : start + _BATCH]
-        errors = _errors(remainders[rows], words.shape[1])
+        errors = _errors(_syndromes(remainders[rows], CHECKS), words.shape[1])
         if errors is None:
             return None
         data[rows] ^= errors[:, :-CHECKS]
     return data
 
 
-def _errors(remainders: Bytes, length: int) -> Bytes | None:
-    """What was added to each word, from its remainder by the generator: Chien's search and Forney's formula."""
-    syndromes = _values(remainders[:, ::-1], np.arange(CHECKS))
+def mended(words: Bytes, checks: int) -> Bytes | None:
+    """As `decode`, for a few words with any number of check bytes, which are kept."""
+    syndromes = _syndromes(words, checks)
+    if not syndromes.any():
+        return words
+    errors = _errors(syndromes, words.shape[1])
+    return None if errors is None else words ^ errors
+
+
+def _syndromes(words: Bytes, checks: int) -> Bytes:
+    """A word's remainder by the generator has the same ones as the word."""
+    return _values(words[:, ::-1], np.arange(checks))
+
+
+def _errors(syndromes: Bytes, length: int) -> Bytes | None:
+    """What was added to each word: Chien's search and Forney's formula."""
     locators, counts = _locators(syndromes)
     most = int(counts.max())
-    if most > CHECKS // 2:
+    if most > syndromes.shape[1] // 2:
         return None
     locators = locators[:, : most + 1]
     inverses = np.arange(1 - length, 1)  # The logarithm of 1 / X for each place X in a word.
@@ -98,10 +112,10 @@ def _errors(remainders: Bytes, length: int) -> Bytes | None:
 
 def _locators(syndromes: Bytes) -> tuple[Bytes, NDArray[np.intp]]:
     """Berlekamp-Massey: each row's error locator, lowest power first, and its number of errors."""
-    locators = np.zeros((len(syndromes), CHECKS + 1), np.uint8)
+    locators = np.zeros((len(syndromes), syndromes.shape[1] + 1), np.uint8)
     locators[:, 0] = 1
     earlier, counts = locators.copy(), np.zeros(len(syndromes), np.intp)
-    for step in range(CHECKS):
+    for step in range(syndromes.shape[1]):
         miss = _term(locators, syndromes, step)[:, None]
         earlier = np.hstack([np.zeros_like(miss), earlier[:, :-1]])
         grows = (miss[:, 0] != 0) & (2 * counts <= step)

@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from kofn.common.doce.correction import mended
 from kofn.common.qr.symbol import Modules
 
 # For versions 1 to 40: the number of Reed-Solomon blocks, and the check bytes in each.
@@ -66,8 +67,6 @@ def _mask(number: int, path: NDArray[np.intp], side: int) -> Modules:
 
 def correct(modules: Modules, version: int, level: str, mask: int) -> Modules | None:
     """The modules with their codewords corrected, or None if too many are wrong."""
-    from reedsolo import ReedSolomonError, RSCodec
-
     path = _path(version)
     flips = _mask(mask, path, len(modules))
     words = np.packbits(modules.ravel()[path] ^ flips)
@@ -75,12 +74,13 @@ def correct(modules: Modules, version: int, level: str, mask: int) -> Modules | 
     data = len(words) - blocks * checks
     # Bytes are dealt to the blocks in turn. The data's last, short round goes to the last blocks.
     owner = np.concatenate([np.arange(data - data % blocks), np.arange(-(data % blocks), blocks * checks)]) % blocks
-    codec = RSCodec(checks)
-    try:
-        for block in range(blocks):
-            words[owner == block] = codec.decode(words[owner == block].tobytes())[1]
-    except ReedSolomonError:
-        return None
+    places = np.argsort(owner, kind="stable")
+    short = blocks - data % blocks
+    length = len(words) // blocks
+    for alike in (places[: short * length].reshape(-1, length), places[short * length :].reshape(-1, length + 1)):
+        if (right := mended(words[alike], checks)) is None:
+            return None
+        words[alike] = right
     corrected = modules.copy()
     corrected.flat[path] = np.unpackbits(words).astype(bool) ^ flips
     return corrected

@@ -48,3 +48,13 @@ def test_every_whole_block_has_exactly_one_slot(width, height):
     count = blocks.count((width, height))
     runs = [np.stack(places, axis=1) for _, places in blocks.batches(np.empty((height, width), np.uint8), 0, count)]
     assert sorted(map(tuple, np.concatenate(runs))) == list(np.ndindex(height // 8, width // 8))
+
+
+@given(st.integers(1, 120), st.integers(2, 30), st.integers(0, 1000))
+def test_any_number_of_check_bytes_mends_half_as_many(length, checks, seed):
+    random, codec = np.random.default_rng(seed), reedsolo.RSCodec(checks)
+    right = np.array([list(codec.encode(row.tobytes())) for row in noise((checks // 2 + 1, length), seed)], np.uint8)
+    words = right.copy()
+    for count, word in enumerate(words):
+        word[random.choice(len(word), count, replace=False)] ^= random.integers(1, 256, count, np.uint8)
+    assert np.array_equal(correction.mended(words, checks), right)
