@@ -1,7 +1,10 @@
 """Opening untrusted picture files, for every scheme and carrier."""
 
 import io
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
 from PIL import Image, ImageFile, ImageOps
@@ -12,6 +15,32 @@ from kofn.common.errors import InputError
 MAX_PIXELS = 64_000_000
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
 _READ = "JPEG, PNG, HEIC, AVIF, WebP, TIFF, BMP, GIF or PNM"
+
+
+class _Quiet:
+    """Hides Pillow's warnings about odd files while any thread is inside.
+
+    The filters are the whole process's, so threads that each saved and restored them would leave them changed.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._restore = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._restore.enter_context(warnings.catch_warnings())
+                warnings.filterwarnings("ignore", module="PIL|pillow_heif")
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._restore.close()
+
+
+_QUIET = _Quiet()
 
 
 @cache
@@ -25,7 +54,7 @@ def header(data: bytes, what: str = "the picture") -> ImageFile.ImageFile:
     """A picture with its format, mode and size read but nothing decoded. Raises InputError, calling it `what`."""
     formats = _boxed_formats() if data[4:8] == b"ftyp" else FORMATS
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _QUIET:
             picture = Image.open(io.BytesIO(data), formats=formats)
     except Image.DecompressionBombError:
         raise _too_large(what) from None
@@ -51,16 +80,41 @@ def _too_large(what: str) -> InputError:
     return InputError(f"{what} is over the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
-def load(picture: Image.Image, what: str = "the picture", *, upright: bool = True) -> Image.Image:
-    """Decode what `header` or `peek` gave. Raises InputError."""
-    check_size(picture, what)
+@contextmanager
+def _decoding(what: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            picture.load()
-            if upright:
-                ImageOps.exif_transpose(picture, in_place=True)
+        with _QUIET:
+            yield
     except Exception as error:
         raise InputError(f"{what} is damaged: {error}") from error
+
+
+def pages(picture: Image.Image, most: int, what: str = "the picture") -> int:
+    """How many pages a TIFF has, counting no further than `most`: Pillow's count takes quadratic time."""
+    count = 1
+    with _decoding(what), suppress(EOFError):
+        while count < most:
+            picture.seek(count)
+            count += 1
+    return count
+
+
+def has_frames(picture: Image.Image, what: str = "the picture") -> bool:
+    """Whether further pages or frames follow the first. Raises InputError."""
+    with _decoding(what):
+        return bool(getattr(picture, "is_animated", False))
+
+
+def load(picture: Image.Image, what: str = "the picture", *, page: int = 0, upright: bool = True) -> Image.Image:
+    """Decode what `header` or `peek` gave. Raises InputError."""
+    if page:
+        with _decoding(what):
+            picture.seek(page)
+    check_size(picture, what)
+    with _decoding(what):
+        picture.load()
+        if upright:
+            ImageOps.exif_transpose(picture, in_place=True)
     return picture
 
 
@@ -69,8 +123,8 @@ def decode(data: bytes, what: str = "the picture") -> Image.Image:
     return load(header(data, what), what)
 
 
-def flatten(picture: Image.Image, mode: str = "RGB") -> Image.Image:
-    """The picture as a viewer shows it on white, in 8-bit "RGB" or "L"."""
+def flatten(picture: Image.Image, mode: str = "RGB", ground: str = "white") -> Image.Image:
+    """The picture as a viewer shows it on that ground, in 8-bit "RGB" or "L"."""
     if picture.mode.startswith("I"):
         picture = picture.convert("I").point(lambda value: value * (1 / 257) + 0.5).convert("L")
     if picture.mode == "F":
@@ -78,7 +132,7 @@ def flatten(picture: Image.Image, mode: str = "RGB") -> Image.Image:
     if picture.mode == "LAB":
         picture = picture.convert("RGB")
     if picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, ground), picture.convert("RGBA"))
     return picture if picture.mode == mode else picture.convert(mode)
 
 

@@ -1,6 +1,6 @@
 """Reading the codes on scanned, photographed and PDF pages into a pile."""
 
-import warnings
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from statistics import median
@@ -23,6 +23,7 @@ _PATIENCE = 16
 """A document with nothing of ours on this many first pages is someone else's."""
 _SMALLEST = 80
 """No code of a sheet can be read in fewer pixels."""
+_TRANSPARENCY = re.compile(r"kofn pair \S+, sheet [12] of 2")
 
 
 class _Page(NamedTuple):
@@ -48,17 +49,17 @@ class Reader:
             return
         with pdf.Document(file.data) as document:
             # Our own PDFs have their lines as text, which spares drawing their pages.
-            numbers = range(min(len(document), MAX_PAGES))
-            headings = [
-                self._pile.add(file.source, document.text(number).encode(errors="ignore")) for number in numbers
-            ]
+            texts = (document.text(number) for number in range(min(len(document), MAX_PAGES)))
+            headings = [self._pile.add(file.source, text.encode(errors="ignore")) for text in texts]
+            if len(document) == 1 and _TRANSPARENCY.search(document.text(0)):
+                raise InputError("a transparency, which kofn does not read: print both sheets on film and stack them")
             for number in self._numbers(file.source, len(document)):
                 if not headings[number] or not all(self._pile.complete(each, file.source) for each in headings[number]):
                     self._look(file.source, document.picture(number), partial(_pdf_page, file.data, number))
 
     def _numbers(self, source: str, count: int) -> Iterable[int]:
         if count > MAX_PAGES:
-            raise InputError(f"it has {count:,} pages, over the limit of {MAX_PAGES:,}")
+            raise InputError(f"its pages are over the limit of {MAX_PAGES:,}")
         return (number for number in range(count) if number < _PATIENCE or self._pile.labels_of(source))
 
     def _look(self, source: str, picture: Image.Image, load: Callable[[], Image.Image]) -> None:
@@ -100,19 +101,11 @@ def _frames(data: bytes) -> int:
     picture = pictures.peek(data)
     if picture is None or picture.format != "TIFF":
         return 1
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return int(getattr(picture, "n_frames", 1))
-    except Exception as error:
-        raise InputError(f"the TIFF is damaged: {error}") from error
+    return pictures.pages(picture, MAX_PAGES + 1, "the TIFF")
 
 
 def _frame(data: bytes, number: int) -> Image.Image:
-    picture = pictures.header(data)
-    if number:
-        with warnings.catch_warnings(action="ignore"):
-            picture.seek(number)  # Counting the frames has been to each of them without fault.
-    return pictures.flatten(pictures.load(picture, f"page {number + 1}"), "L")
+    return pictures.flatten(pictures.load(pictures.header(data), f"page {number + 1}", page=number), "L")
 
 
 def _pdf_page(data: bytes, number: int) -> Image.Image:

@@ -263,3 +263,9 @@ def test_several_threads_at_once():
 @pytest.mark.parametrize("other", ["share-2.txt", "share-3.png"])
 def test_frozen_shares_still_recover(other):
     assert kofn.combine([(VECTORS / name).read_bytes() for name in ("share-1.pdf", other)]) == b"frozen vector"
+
+
+def test_a_tiffs_pages_are_counted_only_up_to_the_limit():
+    picture = pictures.header(bound([Image.new("1", (1, 1))] * 9, "TIFF"))
+    assert pictures.pages(picture, 5) == 5 and picture.tell() == 4
+    assert pictures.pages(picture, 50) == 9

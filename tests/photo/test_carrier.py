@@ -2,6 +2,8 @@ import itertools
 import re
 import subprocess
 import sys
+import threading
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -162,3 +164,21 @@ def test_every_form_of_picture_serves_as_a_cover_or_is_refused_by_name(data):
 def test_frozen_photos_still_recover(mode):
     shares = [path.read_bytes() for path in VECTORS.glob(f"{mode}-*.jpg")]
     assert kofn.combine(shares) == (VECTORS / f"{mode}.txt").read_bytes()
+
+
+def test_threads_that_overlap_in_the_decoder_leave_the_warning_filters_as_they_were():
+    before, inside, may_leave = list(warnings.filters), threading.Semaphore(0), [threading.Event(), threading.Event()]
+
+    def decode(event):
+        picture = Image.new("L", (1, 1))
+        picture.load = lambda: (inside.release(), event.wait())
+        pictures.load(picture, upright=False)
+
+    threads = [threading.Thread(target=decode, args=[event]) for event in may_leave]
+    for thread in threads:
+        thread.start()
+        inside.acquire()
+    for thread, event in zip(threads, may_leave, strict=True):
+        event.set()
+        thread.join()
+    assert warnings.filters == before
