@@ -26,7 +26,10 @@ def symbol_in(data: bytes, report: Report) -> Symbol:
                 raise InputError(f"the PDF has {len(document)} pages; give only the page with the QR code")
             picture = document.picture(0)
     elif pictures.peek(data) is not None or data.startswith(_PICTURE_SIGNATURES):
-        picture = pictures.decode(data)
+        picture = pictures.header(data)
+        if picture.format != "MPO" and pictures.has_frames(picture):  # A JPEG's further pictures are views of one.
+            raise InputError("the picture has several pages or frames; give only the one with the QR code")
+        picture = pictures.load(picture)
     elif data.lstrip().startswith(b"<") and b"<svg" in data[:1024]:
         raise InputError("kofn does not read SVG; save the code as PNG or PDF, or take a screenshot of it")
     else:
@@ -34,6 +37,7 @@ def symbol_in(data: bytes, report: Report) -> Symbol:
         report.note("The secret is no picture, so it was encoded as a new QR code; --payload gives its bytes back.")
         return made
     restored, anew = restore.restore(code_in(picture))
+    report.note("The shares keep the QR code alone, and nothing else that the file holds.")
     if anew:
         report.note("Too many of the code's modules were unclear to copy them, so its payload was encoded anew.")
     return restored

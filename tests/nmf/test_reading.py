@@ -19,6 +19,7 @@ from kofn.common.qr import codewords, secret, symbol
 from kofn.common.report import Report
 from kofn.lab.nmf import codes, rescue
 from tests.command import kofn_json
+from tests.photo.helpers import saved
 
 # With an ECI, so that encoding the payload again would give other modules.
 MODULES = symbol.modules_of(zxingcpp.create_barcode(b"https://example.org/a?b=1", BarcodeFormat.QRCode, ec_level="H"))
@@ -170,3 +171,15 @@ def test_the_structural_term_is_zero_only_for_parallel_edges():
 def test_stand_ins_have_the_papers_sizes():
     assert {len(code.modules) for code in codes.stand_ins()} == {29, 33, 41, 45, 53, 57, 61, 77}
     assert codes.generated(40, "H", random.Random(0)).modules.shape == (177, 177)
+
+
+@pytest.mark.parametrize("form", ["GIF", "PNG", "TIFF", "WEBP"])
+def test_no_code_in_a_later_frame_is_dropped(form):
+    other = Image.fromarray(symbol.draw(symbol.make(b"another"), 8)).resize(CLEAN.size)
+    with pytest.raises(kofn.InputError, match="several pages or frames"):
+        read(saved(CLEAN, form, save_all=True, append_images=[other]))
+
+
+def test_a_phones_jpeg_with_a_second_picture_is_read():
+    file = saved(CLEAN, "MPO", save_all=True, append_images=[CLEAN.resize((40, 40))])
+    assert np.array_equal(read(file).modules, MODULES)
