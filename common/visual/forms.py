@@ -3,23 +3,31 @@
 import struct
 import sys
 import zlib
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, TiffImagePlugin
 
 from kofn.common.carriers import pictures
 from kofn.common.doce.correction import Bytes
 from kofn.common.errors import InputError
 from kofn.common.visual import png
-from kofn.common.visual.raster import COLOUR, COLOUR_ALPHA, GREY, GREY_ALPHA, PALETTE, Raster, Shape
+from kofn.common.visual.raster import CHANNELS, COLOUR, COLOUR_ALPHA, GREY, GREY_ALPHA, PALETTE, Raster, Shape
 
 _KINDS = {"1": GREY, "L": GREY, "P": PALETTE, "LA": GREY_ALPHA, "RGB": COLOUR, "RGBA": COLOUR_ALPHA}
 _KINDS |= dict.fromkeys(("I", "I;16", "I;16B", "I;16L"), GREY)
 _SHOWING = (b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"sBIT", b"PLTE", b"tRNS")
+_FILM_MARKS = (b"MotionPhoto", b"MicroVideo")
+"""In the XMP of a JPEG that has a film after its picture, or only in Samsung's trailer."""
 _TOO_DEEP = "kofn cannot decode its samples without loss"
 _SEVERAL = "it holds more than one picture"
 _TAG = ExifTags.Base
+_FAINT = 16
+_MOST_LOST = 1 / 3
+"""Of a picture's rarer colour, when it is reduced. Text that loses more is hard to read."""
+
+Flags = NDArray[np.bool_]
 
 
 class NotPixelsError(InputError):
@@ -34,8 +42,8 @@ def open_picture(data: bytes) -> ImageFile.ImageFile:
     if picture is None:
         raise NotPixelsError("it is not a picture that kofn can decode")
     try:
-        animated = getattr(picture, "is_animated", False)
-    except Exception as error:  # Looking for a second frame runs the decoder on hostile bytes.
+        animated = pictures.has_frames(picture)
+    except InputError as error:
         raise NotPixelsError("it is damaged") from error
     if animated:
         raise NotPixelsError(_SEVERAL)
@@ -56,10 +64,13 @@ def shape_of(picture: ImageFile.ImageFile, data: bytes) -> Shape:
     elif isinstance(picture, TiffImagePlugin.TiffImageFile):
         depth = max(depth, _tiff_depth(picture))
     elif picture.format == "PPM":
-        codec, _, _, arguments = picture.tile[0]
+        codec, _, start, arguments = picture.tile[0]
         if codec != "raw" and isinstance(arguments, tuple) and arguments[-1] != (1 << depth) - 1:
             raise NotPixelsError(_TOO_DEEP)  # Pillow would rescale them.
-    elif "mp" in picture.info or any(mark in picture.info.get("xmp", b"") for mark in (b"MotionPhoto", b"MicroVideo")):
+        row = -(-picture.width * CHANNELS[kind] * depth // 8)
+        if codec == "raw" and data[start + row * picture.height :].strip():  # The format allows one after another.
+            raise NotPixelsError(_SEVERAL)
+    elif "mp" in picture.info or any(mark in data for mark in _FILM_MARKS):
         raise NotPixelsError(_SEVERAL)
     return Shape(kind, depth, *picture.size)
 
@@ -155,17 +166,35 @@ def _resolution(picture: Image.Image) -> dict[bytes, bytes]:
 def binary(data: bytes, within: tuple[int, int] | None = None) -> Bytes:
     """A picture in black (0) and white (1), cut midway between its darkest and lightest grey. Raises InputError.
 
-    A picture that is larger than `within`, (short side, long side), is first reduced to fit.
+    A picture that is larger than `within`, (short side, long side), is reduced to fit.
     """
     try:
         picture = pictures.load(open_picture(data), "the secret")
     except NotPixelsError as error:
         raise InputError(f"the secret cannot be made black and white: {error}") from error
-    wide = picture.mode.startswith("I")
-    grey = picture.convert("I") if wide else pictures.flatten(picture, "L")
-    darkest, lightest = cast(tuple[int, int], grey.getextrema())
+    if picture.mode[0] in "IF":  # More than 8 bits, of which any range may be in use.
+        grey = np.nan_to_num(np.asarray(picture), posinf=0, neginf=0)
+    else:
+        grey = np.asarray(pictures.flatten(picture, "L"))
+        if picture.has_transparency_data and np.ptp(grey) < _FAINT:  # White on nothing, made for a dark page.
+            grey = np.asarray(pictures.flatten(picture, "L", "black"))
+    darkest, lightest = float(grey.min()), float(grey.max())
     if darkest == lightest:
-        darkest, lightest = 0, 65535 if wide else 255
-    if within:
-        grey.thumbnail(within if grey.width <= grey.height else within[::-1], Image.Resampling.BOX, None)
-    return (np.asarray(grey) > (darkest + lightest) // 2).astype(np.uint8)
+        darkest, lightest = 0, {"I": 65535, "F": 1}.get(picture.mode[0], 255)
+    white = grey > (darkest + lightest) / 2
+    return (_reduced(white, within) if within else white).astype(np.uint8)
+
+
+def _reduced(white: Flags, within: tuple[int, int]) -> Flags:
+    """Raises InputError where thin strokes would vanish: nobody sees the result until the sheets are printed."""
+    picture = Image.fromarray(white).convert("L")
+    size = picture.size
+    picture.thumbnail(within if picture.width <= picture.height else within[::-1], Image.Resampling.BOX, None)
+    ink = white if white.mean() < 0.5 else ~white
+    changed = (np.asarray(picture.resize(size, Image.Resampling.NEAREST)) > 127) != white
+    if np.count_nonzero(ink & changed) > _MOST_LOST * np.count_nonzero(ink):
+        raise InputError(
+            f"the picture's detail is too fine to survive being reduced to {picture.width} x {picture.height} pixels "
+            "for the page; crop it to what matters, or use bolder text"
+        )
+    return np.asarray(picture) > 127

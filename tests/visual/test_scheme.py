@@ -145,6 +145,8 @@ NOT_PIXELS = {
     "16-bit ppm": b"P6 2 2 65535 " + some_bytes(24),
     "12-bit pgm": b"P5 2 2 4095 " + bytes(range(8)),
     "motion photo": saved(photo(20), "JPEG", xmp=b'GCamera:MotionPhoto="1"') + b"film",
+    "motion photo with no XMP": saved(photo(20), "JPEG") + b"MotionPhoto_Data film",
+    "two pgms": b"P5 2 2 255 abcdP5 2 2 255 efgh",
     "large profile": saved(photo(20), icc_profile=some_bytes(9000)),
     **{f"{format} frames": saved(photo(20), format, **FRAMES) for format in ("GIF", "PNG", "TIFF", "WEBP", "MPO")},
 }
@@ -218,13 +220,20 @@ def test_each_share_of_a_blank_picture_is_uniform_and_so_is_their_difference():
 
 def test_binary_cuts_midway_through_the_pictures_own_range():
     ramp = np.arange(256).reshape(8, 32)
-    for picture in (ramp.astype(np.uint8), (ramp * 16).astype(np.uint16)):
-        recovered = opened(through(saved(Image.fromarray(picture)), "binary", binary=True))
+    for picture in (ramp.astype(np.uint8), (ramp * 16).astype(np.uint16), (ramp + 10).astype(np.float32)):
+        recovered = opened(through(saved(Image.fromarray(picture), "TIFF"), "binary", binary=True))
         assert recovered.mode == "1" and np.array_equal(recovered, ramp >= 128)
     assert np.all(opened(through(saved(Image.new("L", (9, 9), 255)), "binary", binary=True)))
     for name in ("text", "GIF frames"):
         with pytest.raises(kofn.InputError, match="cannot be made black and white"):
             parts_of(NOT_PIXELS[name], binary=True)
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+def test_binary_keeps_a_drawing_on_nothing_whatever_its_colour(ink):
+    drawn = noise((8, 32)) > 127
+    picture = Image.merge("LA", [Image.new("L", (32, 8), ink), Image.fromarray(drawn).convert("L")])
+    assert np.array_equal(opened(through(saved(picture), "binary", binary=True)), drawn if ink else ~drawn)
 
 
 @pytest.mark.parametrize("binary", [False, True])

@@ -1,7 +1,7 @@
 import numpy as np
 import pypdfium2
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import kofn
 from kofn.common.schemes import transparency
@@ -58,3 +58,22 @@ def test_only_a_picture_too_large_for_the_page_is_reduced(size, reduced):
 def test_a_file_that_is_no_picture_is_refused():
     with pytest.raises(kofn.InputError, match="not a picture"):
         kofn.split(b"text", scheme="visual", paper=True)
+
+
+@pytest.mark.parametrize(("ink", "ground"), [(0, 255), (255, 0)])
+def test_text_that_would_not_survive_the_reduction_is_refused(ink, ground):
+    def page(font_size):
+        picture = Image.new("L", (2480, 3508), ground)
+        ImageDraw.Draw(picture).text((200, 300), "correct horse 4821", fill=ink, font_size=font_size)
+        return saved(picture, "BMP")
+
+    with pytest.raises(kofn.InputError, match="too fine to survive being reduced to 452 x 640"):
+        kofn.split(page(42), scheme="visual", paper=True)
+    assert len(kofn.split(page(160), scheme="visual", paper=True)) == 2
+
+
+def test_combine_says_that_transparencies_are_for_stacking():
+    sheets, report = kofn.split(saved(Image.new("L", (9, 9))), scheme="visual", paper=True), kofn.Report()
+    with pytest.raises(kofn.NotEnoughError):
+        kofn.combine(sheets, report=report)
+    assert ["stack them" in each.detail for each in report.problems()] == [True, True]
