@@ -22,7 +22,7 @@ def split(modules: Modules, shares: int = 3, seed: int = 0) -> list[Matrix]:
     """The factors of a square code, taken as a picture: 1 is light. Each layer's rank is its matrix's own."""
     rest, factors = arnold.scramble(~modules).astype(np.float64), []
     for _ in range(shares - 1):
-        # A random start, as in MATLAB's nnmf. From scikit-learn's default start, hardly any code reads again.
+        # A random start, as in MATLAB's nnmf below full rank. From scikit-learn's own, hardly any code reads again.
         solver = NMF(int(np.linalg.matrix_rank(rest)), init="random", random_state=seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             factors.append(solver.fit_transform(rest))
