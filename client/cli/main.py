@@ -1,6 +1,7 @@
 """The entry point: picks the command, runs it, and turns errors into one line and an exit status."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -94,4 +95,6 @@ def main() -> NoReturn:
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     # NumPy's BLAS threads would spin for a tenth of a second after every import and product.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Spares the exit a last collection, which takes long once torch is loaded.
+    sys.exit(status)

@@ -22,6 +22,9 @@ BOTH_ENDS = [
     ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.enable_channelz", 0),
+    # A fixed window. Left to itself gRPC widens it, and buffers tens of megabytes a stream behind a slow reader.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 3 << 20),
 ]
 _MOST_THREADS = 2048
 _OPTIONS = [
