@@ -152,7 +152,7 @@ def test_a_recovery_goes_on_once_approved_in_another_window_and_the_delay_is_ove
     press(alice, "Reveal")
     expect(alice.locator("pre.secret")).to_have_text("at last")
     press(alice, "Request")
-    press(bob, "Deny")
+    press(bob.locator("section", has_text="Waiting for you"), "Deny")
     expect(alice.get_by_role("alert")).to_contain_text("denied by bob")
 
 

@@ -96,7 +96,12 @@ export function policy(terms) {
   const { owners, allowed, approvers, approvals, delay, expires, require_face } = terms;
   return [
     chip([...new Set([...owners, ...allowed])].join(", "), "", "user"),
-    approvals > 0 && chip(`${approvals} of ${listed(approvers)}`, "warn", "approvals"),
+    approvals > 0 &&
+      chip(
+        approvers.length > 1 ? `${approvals} of ${listed(approvers)}` : `${approvers[0]} approves`,
+        "warn",
+        "approvals",
+      ),
     delay > 0 && chip(`${duration(delay)} delay`, "warn", "clock"),
     require_face && chip("face check", "warn", "face"),
     expires && (expires * 1000 < Date.now() ? chip("expired", "bad") : chip(`until ${day(expires)}`)),
