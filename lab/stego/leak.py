@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> dict[str, object]:
 
 
 def checks(effort: Effort) -> Iterator[Outcome]:
-    faces = shipped("kofn, faces, 2 of 2", _DRAWN, effort.trials(200))
+    faces = shipped("kofn, faces, 2 of 2", _DRAWN, effort.trials(500))
     return against(effort, [_published(effort), faces, undrawn(effort)])
 
 
