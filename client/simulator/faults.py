@@ -13,6 +13,8 @@ MOMENTS = ("before", "during", "inside", "erasing", "after", "calling")
 """A step is one of these and a call's name: see `kofn.simulator.actor`."""
 USER = "user"
 
+_FOR_EVER = 1e15
+
 
 class Fault(NamedTuple):
     """Faults are timed in operations, so that a seed gives the same story on a fast machine and a slow one."""
@@ -50,7 +52,10 @@ class Chance(NamedTuple):
 
 
 def draw(chance: Chance, nodes: Sequence[str], secrets: Sequence[str], operations: int, seed: int) -> list[Fault]:
-    """Each node's spells of illness: a two-state Markov chain, started in its steady state."""
+    """Each node's spells of illness: a two-state Markov chain, started in its steady state.
+
+    One spell may follow another at once, so with spells of one operation each is an independent draw.
+    """
     faults = []
     for node in nodes:
         rng = random.Random(f"{seed} {node}")
@@ -58,9 +63,9 @@ def draw(chance: Chance, nodes: Sequence[str], secrets: Sequence[str], operation
         if not kinds or not chance.rate:
             continue
         healthy = chance.lasts * (1 - chance.rate) / chance.rate
-        at = 0 if rng.random() < chance.rate else _spell(rng, healthy)
+        at = 0 if rng.random() < chance.rate else 1 + _geometric(rng, healthy)
         while at < operations:
-            kind, lasts = rng.choice(kinds), _spell(rng, chance.lasts)
+            kind, lasts = rng.choice(kinds), 1 + _geometric(rng, chance.lasts - 1)
             fault = Fault(kind, (node,), at, lasts, chance.seconds, delay=chance.delay, how=rng.choice(chance.lies))
             faults.append(
                 fault._replace(
@@ -69,12 +74,10 @@ def draw(chance: Chance, nodes: Sequence[str], secrets: Sequence[str], operation
                     backup=max(0, at - lasts),
                 )
             )
-            at += lasts + _spell(rng, healthy)
+            at += lasts + _geometric(rng, healthy)
     return faults
 
 
-def _spell(rng: random.Random, mean: float) -> int:
-    """A geometric number of operations. Below a mean of one it is 0 or 1, which keeps the mean."""
-    if mean <= 1:
-        return int(rng.random() < mean)
-    return 1 + int(rng.expovariate(-math.log1p(-1 / mean)))
+def _geometric(rng: random.Random, mean: float) -> int:
+    """A memoryless number of operations, from zero up."""
+    return int(min(rng.expovariate(1) / math.log1p(1 / min(mean, _FOR_EVER)), _FOR_EVER)) if mean else 0

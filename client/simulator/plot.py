@@ -97,6 +97,6 @@ def _sweep(left: Axes, right: Axes, runs: Sequence[Run]) -> None:
     right.set(ylabel=f"median latency of {kind} (ms)", ylim=(0, None))
     for axes in (left, right):
         axes.set_xlabel("fault rate" if across == "rate" else across)
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=across != "rate"))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=across != "rate", steps=[1, 2, 5, 10]))
     if lines:
         right.legend(**_BESIDE)

@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from kofn.common.errors import Error, UnavailableError
+from kofn.common.errors import Error, NotEnoughError, UnavailableError
 from kofn.common.net.identity import COMBINER, DEALER
 from kofn.network.client import Client
 from kofn.simulator import model, netns, results, workload
@@ -22,6 +22,8 @@ from kofn.simulator.workload import Step
 from kofn.simulator.world import Spell, World
 
 _FORGETFUL_LIES = ("deny", "replay")
+_OPENING_TRIES = 3
+"""Dozens of nodes that all shake hands at once can miss a short `stall`."""
 
 
 def simulate(scenario: Scenario, folder: str, *, namespaces: bool = False, progress: bool = False) -> dict[str, Any]:
@@ -58,8 +60,12 @@ class _Run:
         """Recovering one secret too opens the combiner's connections and loads its networks."""
         steps = workload.opening(self._scenario)
         for step in (*steps, steps[0]._replace(kind="recover")):
-            if (row := self._operate(0, step)).judgement.result != model.SERVED:
-                raise row.seen.error or Error(f"before any fault, {row.judgement.why}")
+            for _ in range(_OPENING_TRIES):
+                if not (row := self._operate(0, step)).seen.error:
+                    break
+            if row.judgement.result != model.SERVED:
+                hint = "; on a busy machine, raise stall" if isinstance(row.seen.error, NotEnoughError) else ""
+                raise Error(f"before any fault, {step.kind} failed: {row.seen.error or row.judgement.why}{hint}")
 
     def play(self, faults: list[Fault], deadline: float, progress: bool) -> None:
         """Operations start in order. Those on one name never overlap."""

@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -54,6 +55,13 @@ def test_a_sweep_leaves_out_a_k_above_its_n(load):
 def test_each_node_is_ill_at_the_rate_asked_for(rate, lasts):
     drawn = faults.draw(faults.Chance(rate, lasts=lasts), ["p1", "p2"], ["s1"], 20_000, 0)
     assert sum(fault.lasts for fault in drawn) / 40_000 == pytest.approx(rate, rel=0.1)
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.5])
+def test_nodes_fall_ill_independently(rate):
+    drawn = faults.draw(faults.Chance(rate, lasts=1), ["p1", "p2", "p3", "p4", "p5"], ["s1"], 4000, 0)
+    too_many = sum(ill > 1 for ill in Counter(fault.at for fault in drawn).values())
+    assert 1 - too_many / 4000 == pytest.approx(results.binomial(4, 5, rate), abs=0.03)
 
 
 def test_binomial_availability():
