@@ -139,11 +139,11 @@ class Marks(nn.Module):
         self.detail, self.encoder = Detail(), Encoder()
         self.decoder, self.extractor = Decoder(), Extractor()
 
-    def with_share(self, faces: Tensor, symbols: Tensor) -> Tensor:
-        return faces + self.cells.draw(self.detail(self.cells.see(faces), symbols))
+    def with_share(self, faces: Tensor, symbols: Tensor, strength: float = 1.0) -> Tensor:
+        return faces + strength * self.cells.draw(self.detail(self.cells.see(faces), symbols))
 
-    def with_code(self, faces: Tensor, code: Tensor) -> Tensor:
-        return (faces + self.cells.draw(self.encoder(self.cells.see(faces), code))).clamp(-1, 1)
+    def with_code(self, faces: Tensor, code: Tensor, strength: float = 1.0) -> Tensor:
+        return (faces + strength * self.cells.draw(self.encoder(self.cells.see(faces), code))).clamp(-1, 1)
 
     def read(self, faces: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of the symbols, and of the code."""

@@ -14,6 +14,8 @@ from kofn.common.stego import channel, codes, wear
 from kofn.common.stego.parts import Face
 from kofn.common.stego.reading import BATCH, read
 
+STRENGTH = 1.15
+"""Marks are drawn a little harder than in training, which leaves room below JPEG quality 75."""
 MAX_DRAWS = 40
 MOST_DOUBT = 0.49
 """The doubt that a face may leave after rehearsed wear."""
@@ -22,7 +24,11 @@ MOST_CODE_ERRORS = 2
 
 @torch.inference_mode()
 def paint(
-    networks: Networks, faces: Sequence[Face], random: np.random.Generator, gap: float = channel.GAP
+    networks: Networks,
+    faces: Sequence[Face],
+    random: np.random.Generator,
+    gap: float = channel.GAP,
+    strength: float = STRENGTH,
 ) -> list[Image.Image]:
     """One new picture for each share, unchecked."""
     painted: list[Image.Image] = []
@@ -34,7 +40,8 @@ def paint(
             np.stack([codes.bits(face.code) for face in batch]) * 2.0 - 1,
         )
         latents, symbols, code = (torch.from_numpy(each).float().to(networks.device) for each in arrays)
-        marked = networks.marks.with_code(networks.marks.with_share(networks.generator(latents), symbols), code)
+        marked = networks.marks.with_share(networks.generator(latents), symbols, strength)
+        marked = networks.marks.with_code(marked, code, strength)
         painted += map(Image.fromarray, to_bytes(marked).cpu().numpy())
     return painted
 

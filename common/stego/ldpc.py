@@ -59,7 +59,7 @@ def decode(logits: NDArray[np.float64]) -> NDArray[np.float64]:
         advice = 2 * np.arctanh((leanings.prod(0) / leanings).clip(-0.9999, 0.9999))
         belief = heard + np.bincount(_MEMBERS.ravel(), advice.ravel())
         if not np.bitwise_xor.reduce(belief[_MEMBERS] < 0).any():
-            return -belief[:DATA_BITS]
+            return np.asarray(-belief[:DATA_BITS])
         average = 0.9 * average + 0.1 * belief
     # Beliefs that never settle swing about, so their average tells best which bits to distrust.
     return np.asarray(-average[:DATA_BITS])

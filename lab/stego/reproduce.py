@@ -25,7 +25,7 @@ from kofn.lab.stego.steganalysis import XuNet, with_low_bits
 from kofn.lab.stego.trials import HARSHER, WEAR, Dealings, Row
 
 GAPS = (0.1, 0.3, 0.5, 0.7, 0.9)
-STRENGTHS = (0.0, 0.8, 1.0, 1.25, 1.5)
+STRENGTHS = (0.0, 0.8, 1.0, 1.15, 1.5)
 _STAND_IN = (
     "STAND-IN: unmarked generated faces play the real ones. Give --data for real faces: the paper's CelebA is "
     "published by MMLab at the Chinese University of Hong Kong, and our UTKFace by the University of Tennessee"
@@ -113,7 +113,7 @@ def _bytes(faces: Sequence[Image.Image]) -> Tensor:
 
 
 def _trade(dealings: Dealings, strength: float, out: Path | None) -> Row:
-    dealings.paint_harder(strength)
+    dealings.paint(strength=strength)
     if out:
         dealings.save(out / f"strength-{strength}")
     names = ("noise of variance 58.52", "JPEG quality 75", "JPEG quality 70", "JPEG quality 60")

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
 from itertools import combinations
 from pathlib import Path
 from statistics import mean
@@ -77,17 +76,10 @@ class Dealings:
         self.pictures = [pictures.decode(file) for file in files]
         return redrawn
 
-    def paint(self, gap: float = channel.GAP) -> "Dealings":
+    def paint(self, gap: float = channel.GAP, strength: float = drawing.STRENGTH) -> "Dealings":
         """Take the first drawing of each face, unchecked."""
-        self.pictures = drawing.paint(self.networks, self.faces, self.random, gap)
+        self.pictures = drawing.paint(self.networks, self.faces, self.random, gap, strength)
         return self
-
-    def paint_harder(self, strength: float) -> "Dealings":
-        """The same, with both marks multiplied by `strength`."""
-        with ExitStack() as hooks:
-            for writer in (self.networks.marks.detail, self.networks.marks.encoder):
-                hooks.enter_context(writer.register_forward_hook(lambda _, __, change: change * strength))
-            return self.paint()
 
     def save(self, folder: Path) -> None:
         system.make_folder(folder)
