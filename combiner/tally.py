@@ -36,6 +36,7 @@ class Tally:
     ) -> None:
         self._face_due = face_due
         self.best: Version | None = None
+        self.holders: list[str] = []
         self._name, self._trust, self._verify, self._fetcher = name, trust, verify, fetcher
         self._participants = trust.participants
         self._versions: dict[str, Version | None] = {}
@@ -53,7 +54,6 @@ class Tally:
         except Error as error:
             self._results[node] = BadShareError(f"its record of the secret does not hold: {error}")
             return
-        self.best = newest(self._proven.values(), self._trust)
         try:
             self._results[node] = self._result(node, reply, version)
         except BadShareError as error:
@@ -65,6 +65,8 @@ class Tally:
             if version.name != self._name:
                 raise BadShareError("it is another secret's")
             self._proven[record] = version
+            self.best = newest(self._proven.values(), self._trust)
+            self.holders = list(self.best.terms.holders) if self.best else []
         return self._proven.get(record)
 
     def _result(self, node: str, reply: Released, version: Version | None) -> Share | Error | None:
@@ -85,10 +87,6 @@ class Tally:
             share.nearby = False
         version.check_header(node, share.header)
         return share
-
-    @property
-    def holders(self) -> list[str]:
-        return list(self.best.terms.holders) if self.best else []
 
     def behind(self) -> list[str]:
         """The participants that showed an older version than the best."""

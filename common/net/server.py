@@ -1,5 +1,6 @@
 """What every service has in common: TLS, the check of each caller, limits, the roster and shutdown."""
 
+import gc
 import itertools
 import os
 import socket
@@ -177,6 +178,7 @@ class Node:
             raise UnavailableError(f"cannot listen on {address}") from error
         if profile.settings.metrics:
             self.observer.publish(profile.settings.metrics)
+        gc.freeze()  # What start-up made stays, so collections need not walk it again.
         server.start()
         threading.Thread(target=self._visit_in_turn, daemon=True).start()
         self.observer.log("ready", address=address, role=profile.role)

@@ -54,6 +54,8 @@ class Trust:
         return member
 
     def participants_at(self, number: int) -> list[str]:
+        if number == self.number:
+            return self.participants
         return [
             name
             for name, member in self.members.items()
