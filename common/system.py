@@ -265,15 +265,24 @@ def has_nvidia_driver() -> bool:
     return True
 
 
+def _call_glibc(function: str, *arguments: int) -> None:
+    if sys.platform == "linux":
+        import ctypes
+
+        with suppress(AttributeError):  # Other C libraries lack these calls.
+            getattr(ctypes.CDLL(None), function)(*arguments)
+
+
+def return_freed_memory() -> None:
+    """Hand back the gaps in the heap, which add up in a process that runs for long."""
+    _call_glibc("malloc_trim", 0)
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse the buffers of a stream, which it would hand back and fault in again for each piece.
 
     It holds for the whole process, so only kofn's own commands call it.
     """
-    if sys.platform == "linux":
-        import ctypes
-
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        with suppress(AttributeError):  # Other C libraries lack the call.
-            for option, value in ((mmap_threshold, 8 << 20), (trim_threshold, 32 << 20), (arena_max, 2)):
-                ctypes.CDLL(None).mallopt(option, value)
+    trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+    for option, value in ((mmap_threshold, 8 << 20), (trim_threshold, 32 << 20), (arena_max, 2)):
+        _call_glibc("mallopt", option, value)

@@ -189,6 +189,8 @@ class Node:
             if self.stopping.wait(1):
                 break
             self.guards.cancel_idle()
+            if second % 20 == 19:
+                system.return_freed_memory()
             with suppress(Error):
                 profile.reload()
         server.stop(_GRACE).wait()
