@@ -136,9 +136,11 @@ def endpoint(handler: Callable[[Call], Answer], seat: Seat) -> Callable[[Request
     def run(line: bytes, body: Body) -> Response:
         report = Report()
         try:
-            answer, status = handler(Call(line, body, seat, report)), 200
+            answer = handler(Call(line, body, seat, report))
+            return JSONResponse(as_json({"report": shown(report), **answer}))
         except Exception as error:  # noqa: BLE001 (`failure` tells the page and the terminal)
             answer, status = failure(error)
+            report.picture = None if status >= 500 else report.picture  # It may be what failed.
         return JSONResponse(as_json({"report": shown(report), **answer}), status)
 
     async def respond(request: Request) -> Response:

@@ -1,5 +1,6 @@
 """Recovered secrets on their way to the browser, which gets none until it asks with a ticket.
 
+The exception is `stego`: its faces are shares, and come with the report for the page to show on request.
 A short secret waits in memory. A long one stops its recovery once the buffer is full, and goes on as it is saved.
 """
 

@@ -7,7 +7,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any
 
 from kofn.common.errors import Error, NotEnoughError, UnavailableError
@@ -114,10 +113,14 @@ class _Run:
         self._world.heal_all()
         for name in self._model.names:
             self.checks.append(row := self._operate(number, Step("recover", name, 0)))
-            with suppress(Error):  # The recovery has been judged for the same failure.
+            try:
                 judgement = self._model.check_shares(name, self._client.verify(name).damaged)
-                if judgement.result != model.SERVED:
-                    self.checks.append(Row(number, row.seen._replace(kind="verify"), judgement, []))
+            except Error as error:
+                if row.seen.error is not None:  # The recovery has been judged for the same failure.
+                    continue
+                judgement = Judgement(model.UNEXPLAINED, f"it recovers, but cannot be verified: {error}")
+            if judgement.result != model.SERVED:
+                self.checks.append(Row(number, row.seen._replace(kind="verify"), judgement, []))
 
     def _operate(self, number: int, step: Step) -> Row:
         with self._lock:

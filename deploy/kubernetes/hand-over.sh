@@ -17,6 +17,8 @@ for folder; do
         pod=participant-${name#p}
         # The init container runs, waiting, only while the volume has no folder.
         kubectl -n kofn wait "pod/$pod" --timeout 5m --for 'jsonpath={.status.initContainerStatuses[0].started}=true'
+        # The pipe would hide a file that cannot be read, and the hand-over cannot be repeated.
+        find "$folder" -type f -exec cat {} + >/dev/null
         tar -C "$folder" -cf - . | kubectl -n kofn exec -i "$pod" -c await-folder -- sh -ec '
             rm -rf /srv/arriving
             mkdir -m 700 /srv/arriving

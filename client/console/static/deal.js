@@ -62,7 +62,7 @@ export function dealView({ go }) {
     const old = existing();
     redraw(
       taken,
-      Boolean(old),
+      old?.name ?? null, // The tick is consent to replace this secret, and no other.
       () =>
         old &&
         option(

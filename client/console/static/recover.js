@@ -74,7 +74,8 @@ export function recoverView() {
       payload: terms?.scheme === "nmf" && payload.control.checked,
     };
     const answer = await call("recover", fields, { attached }).catch((error) => error);
-    if (answer.kind === "pending") {
+    // A request that looked ready and is not would be tried again at once, for ever: show that as a failure.
+    if (answer.kind === "pending" && !request) {
       await refresh();
       if (run === mine) [run, awaited, reason.value] = [null, answer.request, ""];
       return update();
@@ -87,7 +88,9 @@ export function recoverView() {
       mine.revealed = shown;
       update();
     };
-    vault = createVault(answer, { revealed, ended: (end) => judge(mine, end) });
+    // The faces are shares, so they go with the secret.
+    const closed = () => mine.report?.check && (mine.report.check = null);
+    vault = createVault(answer, { revealed, closed, ended: (end) => judge(mine, end) });
     put(outcome, vault.element, notes(answer.report));
     vault.element.querySelector("button").focus();
   }

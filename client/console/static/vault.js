@@ -7,8 +7,8 @@ import { asText, preview } from "./preview.js";
 import { call } from "./store.js";
 import { bytes, duration } from "./words.js";
 
-/** `revealed(boolean)` follows the secret's visibility; `ended(answer)` gets the end of a long download. */
-export function createVault({ ticket, size, long, life }, { revealed, ended }) {
+/** `revealed(boolean)` follows the secret's visibility, `ended(answer)` a long download, `closed()` its end. */
+export function createVault({ ticket, size, long, life }, { revealed, ended, closed }) {
   const element = el("div.vault");
   const address = `secret/${ticket}`;
   let [open, saving] = [true, false];
@@ -76,6 +76,7 @@ export function createVault({ ticket, size, long, life }, { revealed, ended }) {
 
   function close() {
     if (!open || saving) return;
+    closed();
     open = false;
     clearTimeout(expiry);
     // If this cannot get through, the server's own timer does the same.
