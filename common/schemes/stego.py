@@ -101,6 +101,10 @@ def _one_dealing(faces: Faces, name: str, report: Report) -> Faces:
     }
     if not counts:
         raise NotEnoughError(f"no share of set {name} was given")
+    if wanted is not None and len(counts) > 1:
+        # Forgers can copy the code under another header, but the hash covers the header.
+        proven = [claim for claim in counts if search.solve([faces[sources[place]] for place in sets[claim]], wanted)]
+        counts = {claim: counts[claim] for claim in proven} or counts
     chosen = quorum.choose(counts)
     if chosen is None:
         for claim, places in sets.items():
@@ -142,8 +146,9 @@ def _solve(faces: Faces, options: CombineOptions, report: Report) -> search.Solu
             "at least one is forged or badly worn; bring another face to tell which"
         )
     # Enough forgers can make up a set of their own under a code like ours. Choosing would let them pick the answer.
-    if len(solution.forged) >= need and not options.fingerprint and search.solve(solution.forged):
-        raise NotEnoughError("these faces hold two different secrets under one code; name the right one with --set")
+    # Searching the leftovers would not settle it, as the forgers could spoil that search with junk.
+    if len({face.share for face in solution.forged}) >= need and not options.fingerprint:
+        raise NotEnoughError("these faces may hold two different secrets under one code; name the right one with --set")
     for source, face in faces.items():
         if face in solution.forged:
             report.judge(source, "bad", "forged: it has the others' code, but its share does not fit theirs")

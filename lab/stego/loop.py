@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from kofn.common.errors import InputError
 from kofn.common.models.stego_gan import to_bytes
 from kofn.lab.stego.data import sheet
 
@@ -38,10 +39,13 @@ def train(phase: Phase, name: str, steps: int, folder: Path) -> float:
     checkpoint = folder / f"{name}.pt"
     done, seconds = 0, 0.0
     if checkpoint.exists():
-        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        phase.load_state_dict(state["networks"])
-        phase.optimizer.load_state_dict(state["optimizer"])
-        done, seconds = state["step"], state["seconds"]
+        try:
+            state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            phase.load_state_dict(state["networks"])
+            phase.optimizer.load_state_dict(state["optimizer"])
+            done, seconds = state["step"], state["seconds"]
+        except Exception as error:
+            raise InputError(f"{checkpoint} does not load; remove it, or use another --out") from error
     while done < steps:
         started, count = time.process_time(), min(CHECKPOINT_STEPS, steps - done)
         torch.manual_seed(done)

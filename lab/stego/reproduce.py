@@ -10,11 +10,13 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 from PIL import Image
+from safetensors import SafetensorError
 from safetensors.torch import load
 from torch import Tensor
 
 from kofn.common import system
 from kofn.common.core.keys import KEY_BYTES
+from kofn.common.errors import InputError
 from kofn.common.models import device, stego
 from kofn.common.models.stego_gan import SIDE
 from kofn.common.options import DEVICES
@@ -99,13 +101,16 @@ def _progress(text: str) -> None:
 
 def _networks(trained: Path | None, chosen: torch.device) -> tuple[stego.Networks, stego.Networks]:
     """The networks, and the same before the noise phase."""
-    final, before = (
-        load(system.read_file(trained / f"stego{suffix}.safetensors"))
-        if trained
-        else device.shipped_weights(f"stego-{stego.releases()[0]}{suffix}")
-        for suffix in ("", "-before-noise")
-    )
-    return stego.for_inference(final, chosen), stego.for_inference(final | before, chosen)
+    try:
+        final, before = (
+            load(system.read_file(trained / f"stego{suffix}.safetensors"))
+            if trained
+            else device.shipped_weights(f"stego-{stego.releases()[0]}{suffix}")
+            for suffix in ("", "-before-noise")
+        )
+        return stego.for_inference(final, chosen), stego.for_inference(final | before, chosen)
+    except (SafetensorError, RuntimeError, KeyError) as error:
+        raise InputError(f"the weights in {trained} are damaged, or are not these networks'") from error
 
 
 def _bytes(faces: Sequence[Image.Image]) -> Tensor:

@@ -9,6 +9,7 @@ from safetensors.torch import save
 from torch import nn
 
 from kofn.common import system
+from kofn.common.core.manifest import digest
 from kofn.common.errors import InputError
 from kofn.common.models import device
 from kofn.common.models.stego import Networks, channels_last
@@ -38,6 +39,7 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     chosen = device.choose(args.device)
     faces, held_out = data.load_faces(args.data)
     system.make_folder(args.out)
+    _claim(args.out, faces)
     minutes = {}
 
     def scaled(count: int) -> int:
@@ -67,6 +69,15 @@ def run(args: argparse.Namespace) -> dict[str, object]:
         "CPU minutes": minutes,
         "first drawings, unchecked": [{"wear": name, **dealings.scores(change)} for name, change in WEAR.items()],
     }
+
+
+def _claim(folder: Path, faces: torch.Tensor) -> None:
+    """Refuse to resume checkpoints that were trained on other faces."""
+    mark, ours = folder / "faces.digest", digest(faces.contiguous().numpy().tobytes()).hex().encode()
+    if not mark.exists():
+        system.write_file(mark, ours)
+    elif system.read_file(mark) != ours:
+        raise InputError(f"{folder} holds a training on other faces; use another --out")
 
 
 def _save(networks: nn.Module, path: Path) -> None:

@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, object]:
-    count = 2 if args.quick else None
+    count = 3 if args.quick else None
     if args.data:
         scans, photos = (data.read_folder(args.data / name)[:count] for name in ("mri", "covers"))
         source = f"{len(scans)} scans and {len(photos)} photos from {args.data}"

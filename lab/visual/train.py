@@ -41,8 +41,8 @@ def run(args: argparse.Namespace) -> dict[str, object]:
     photos = data.read_folder(args.data)
     if len(photos) < 2 or args.steps < 1:
         raise InputError("training needs at least two photos and one step")
-    device, random = devices.choose(args.device), np.random.default_rng(args.seed)
-    torch.manual_seed(args.seed)
+    device, random = devices.choose(args.device), np.random.default_rng(args.seed % 2**32)
+    torch.manual_seed(args.seed % 2**32)
     net, started = channels_last(_untrained(), device), time.process_time()
     with system.new_files([args.output], force=args.force) as (file,):
         _fit(net, _scaled([photo for place, photo in enumerate(photos) if place % 5]), args.steps, random, device)

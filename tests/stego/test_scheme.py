@@ -87,11 +87,26 @@ def test_a_forged_header_is_named(change):
     assert problems([faces[0]._replace(**change), *faces[1:4]]) == {0: "bad"}
 
 
-@pytest.mark.parametrize(("k", "n", "forgers"), [(3, 10, 7), (10, 20, 5), (50, 100, 25), (50, 51, 1)])
+@pytest.mark.parametrize(("k", "n", "forgers"), [(3, 10, 2), (10, 20, 5), (50, 100, 25), (50, 51, 1)])
 def test_many_forgers_are_all_named(k, n, forgers):
     faces, places = deal(k=k, n=n)[0], random.Random(n).sample(range(n), forgers)
     offered = [forged(face, at) if at in places else face for at, face in enumerate(faces)]
     assert problems(offered) == dict.fromkeys(places, "bad")
+
+
+def test_k_forgers_or_more_are_named_once_the_set_is():
+    faces = deal(k=3, n=10)[0]
+    offered, report = [forged(face, at) if at < 7 else face for at, face in enumerate(faces)], Report()
+    with pytest.raises(NotEnoughError, match="--set"):
+        recover(offered)
+    assert recover(offered, report, fingerprint=fingerprint(faces[0].code)) == SECRET
+    assert sorted(int(verdict.source) for verdict in report.problems()) == list(range(7))
+
+
+def test_naming_the_set_gets_past_forgers_who_claim_a_lower_threshold():
+    faces = deal()[0]
+    offered = [*(forged(face)._replace(threshold=2) for face in faces[:2]), *faces]
+    assert recover(offered, fingerprint=fingerprint(faces[0].code)) == SECRET
 
 
 def test_forgers_who_each_change_one_byte_are_named():
@@ -117,12 +132,14 @@ def test_a_forger_with_a_whole_set_cannot_pick_the_answer():
     assert recover([*honest[:3], *own_set(3, 4)], fingerprint=fingerprint(honest[0].code)) == SECRET
 
 
-def test_two_whole_sets_under_like_codes_are_refused(monkeypatch):
+@pytest.mark.parametrize("junk", [0, 3])
+def test_two_whole_sets_under_like_codes_are_refused(monkeypatch, junk):
     """As if forgers had searched for a secret whose hash is near the honest one."""
     honest = deal()[0][:3]
     near, real = honest[0].code ^ 0xFF, code_for
     monkeypatch.setattr("kofn.common.stego.search.code_for", lambda v, *rest: near if b"evil" in v else real(v, *rest))
     offered = [*(face._replace(code=near) for face in own_set(3, 4)), *honest]
+    offered += [forged(honest[0], at)._replace(share=10 + at, code=near) for at in range(junk)]
     with pytest.raises(NotEnoughError, match="two different secrets"):
         recover(offered)
     assert recover(offered, fingerprint=fingerprint(honest[0].code)) == SECRET
