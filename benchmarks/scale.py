@@ -23,6 +23,7 @@ from typing import BinaryIO, cast
 from blake3 import blake3
 
 import kofn
+from benchmarks import measure
 from benchmarks.stock import Stock
 from kofn.cluster.local import LocalCluster
 from kofn.common.core.manifest import digest
@@ -43,9 +44,7 @@ def _cluster(participants: int = 5, users: tuple[str, ...] = ()) -> Iterator[Loc
 
 
 def _milliseconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return 1000 * (time.perf_counter() - started)
+    return 1000 * measure.seconds(work)
 
 
 def _recover(client: kofn.Client, name: str, expected: bytes) -> None:

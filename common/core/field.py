@@ -24,13 +24,13 @@ def _powers_of_three() -> list[int]:
     return powers
 
 
-_EXP = _powers_of_three()
-_LOG = {value: exponent for exponent, value in enumerate(_EXP)}
+EXP = _powers_of_three()
+LOG = {value: exponent for exponent, value in enumerate(EXP)}
 
 
 def powers(x: int, count: int) -> list[int]:
     """1, x, x^2, ... for a public, non-zero x."""
-    return [_EXP[_LOG[x] * exponent % 255] for exponent in range(count)]
+    return [EXP[LOG[x] * exponent % 255] for exponent in range(count)]
 
 
 @lru_cache(maxsize=32)
@@ -39,12 +39,12 @@ def lagrange(known: tuple[int, ...], wanted: tuple[int, ...]) -> list[list[int]]
 
     The known points are distinct, and none of them is wanted.
     """
-    denominators = [sum(_LOG[x ^ other] for other in known if other != x) for x in known]
+    denominators = [sum(LOG[x ^ other] for other in known if other != x) for x in known]
     rows = []
     for target in wanted:
-        gaps = [_LOG[target ^ x] for x in known]
+        gaps = [LOG[target ^ x] for x in known]
         product = sum(gaps)
-        rows.append([_EXP[(product - gap - low) % 255] for gap, low in zip(gaps, denominators, strict=True)])
+        rows.append([EXP[(product - gap - low) % 255] for gap, low in zip(gaps, denominators, strict=True)])
     return rows
 
 

@@ -7,17 +7,15 @@ from itertools import chain, combinations, islice
 from operator import xor
 from typing import Any, NamedTuple
 
-from kofn.common.core import field, shamir
+from kofn.common.core import shamir
 from kofn.common.core.backends import Backend
+from kofn.common.core.field import EXP, LOG
 from kofn.common.stego import codes
 from kofn.common.stego.parts import Face, code_for
 
 MAX_TRIES = 4096
 """Each try gives a forger a chance of 2^-48. Large thresholds get fewer, to bound the time."""
 _MAX_WORK = 1 << 21
-
-_EXP = field.powers(3, 255)
-_LOG = {value: exponent for exponent, value in enumerate(_EXP)}
 
 
 class Solution(NamedTuple):
@@ -64,23 +62,23 @@ def _without_outliers(faces: Sequence[Face]) -> Iterator[Sequence[Face]]:
     first = {face.share: face.value for face in single[:threshold]}
     weighted = []
     for face in single[threshold:]:
-        weight = -sum(_LOG[face.share ^ other.share] for other in single if other is not face)
+        weight = -sum(LOG[face.share ^ other.share] for other in single if other is not face)
         residue = bytes(map(xor, face.value, shamir.interpolate(first, face.share)))
-        weighted.append((_LOG[face.share], weight, residue))
+        weighted.append((LOG[face.share], weight, residue))
     if len(single) < len(faces):
         yield single[:threshold]
     for column in range(len(faces[0].value) if weighted else 0):
-        terms = [(point, weight + _LOG[residue[column]]) for point, weight, residue in weighted if residue[column]]
+        terms = [(point, weight + LOG[residue[column]]) for point, weight, residue in weighted if residue[column]]
         syndromes = [_sum([start + point * power for point, start in terms]) for power in range(len(weighted))]
-        locator = [(power, _LOG[factor]) for power, factor in enumerate(_locator(syndromes)) if factor]
-        kept = [face for face in single if _sum([log - power * _LOG[face.share] for power, log in locator])]
+        locator = [(power, LOG[factor]) for power, factor in enumerate(_locator(syndromes)) if factor]
+        kept = [face for face in single if _sum([log - power * LOG[face.share] for power, log in locator])]
         if len(kept) < len(single):
             single = kept
             yield single[:threshold]
 
 
 def _sum(logarithms: list[int]) -> int:
-    return reduce(xor, (_EXP[each % 255] for each in logarithms), 0)
+    return reduce(xor, (EXP[each % 255] for each in logarithms), 0)
 
 
 def _locator(syndromes: list[int]) -> list[int]:
@@ -90,9 +88,9 @@ def _locator(syndromes: list[int]) -> list[int]:
     for step in range(len(syndromes)):
         earlier = [0, *earlier[:-1]]
         pairs = zip(current[: degree + 1], syndromes[step::-1], strict=False)
-        if miss := _sum([_LOG[factor] + _LOG[syndrome] for factor, syndrome in pairs if factor and syndrome]):
-            scale = _LOG[miss] - _LOG[earlier_miss]
-            mended = [a ^ _EXP[(scale + _LOG[b]) % 255] if b else a for a, b in zip(current, earlier, strict=True)]
+        if miss := _sum([LOG[factor] + LOG[syndrome] for factor, syndrome in pairs if factor and syndrome]):
+            scale = LOG[miss] - LOG[earlier_miss]
+            mended = [a ^ EXP[(scale + LOG[b]) % 255] if b else a for a, b in zip(current, earlier, strict=True)]
             if 2 * degree <= step:
                 earlier, earlier_miss, degree = current, miss, step + 1 - degree
             current = mended

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from kofn.common.errors import InputError, StorageError
+from kofn.common import system
+from kofn.common.errors import InputError
 from kofn.common.face import gate
 from kofn.common.face.model import LENGTH, Background, describe, unit
 from kofn.common.face.networks import Floats
@@ -28,9 +29,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, object]:
-    if args.output.exists() and not args.force:
-        raise InputError(f"{args.output} exists; use --force to overwrite it")
     started = time.process_time()
+    with system.new_files([args.output], force=args.force) as (file,):
+        background, faces = _train(args)
+        file.write(background.dump())
+    return {
+        "faces": faces,
+        "threshold": background.threshold,
+        "CPU seconds": round(time.process_time() - started),
+        "output": str(args.output),
+    }
+
+
+def _train(args: argparse.Namespace) -> tuple[Background, int]:
+    """The model, and how many faces it was fitted on."""
     people = data.orl(args.data)[: data.CALIBRATION]
     print("describing the strangers", file=sys.stderr)
     tiles = chain.from_iterable(map(data.tiles, data.sheets(args.data)[:-1]))
@@ -41,17 +53,7 @@ def run(args: argparse.Namespace) -> dict[str, object]:
 
     print("choosing the threshold", file=sys.stderr)
     known = np.array([[describe(gate.find(photo, "an ORL photo").pixels) for photo in own] for own in people])
-    background = replace(background, threshold=threshold(background.whiten(known)))
-    try:
-        args.output.write_bytes(background.dump())
-    except OSError as error:
-        raise StorageError(f"cannot write {args.output}: {error.strerror}") from error
-    return {
-        "faces": len(strangers),
-        "threshold": background.threshold,
-        "CPU seconds": round(time.process_time() - started),
-        "output": str(args.output),
-    }
+    return replace(background, threshold=threshold(background.whiten(known))), len(strangers)
 
 
 def fit(strangers: Floats) -> Background:
